@@ -1,0 +1,144 @@
+"""Read the columns that a formula uses, choose the rows, and describe what they hold."""
+
+import re
+from collections import defaultdict
+
+import numpy as np
+
+from hoggfit.arrays import Bools, Floats, Ints
+from hoggfit.errors import InputError, name_lines
+from hoggfit.formula.encoding import Roles
+from hoggfit.formula.expression import is_pi
+from hoggfit.formula.statements import Formula
+from hoggfit.formula.variables import Values, Variable
+from hoggfit.table import Table
+from hoggfit.table.columns import Column
+from hoggfit.table.labels import quote_some
+from hoggfit.table.spellings import is_missing_word
+
+_CODE_WORDS = re.compile(
+    r"(?i:(^|[\W_])(id|code|zip|zone|region|district|class|type|group|category|state|county|postcode|"
+    r"zipcode|plz|territory|area_?code)$)|[a-z](Id|ID|Code)$"
+)
+
+
+class Survey:
+    """The used columns of a training table, cut to the rows that have a value in all of them."""
+
+    def __init__(self, formula: Formula, table: Table, roles: Roles, holdout: Bools | None) -> None:
+        self.table = table
+        factors = [factor for side in formula.sides.values() for factor in side.factors]
+        computed = [f.expression for f in factors if f.kind not in ("column", "C")]
+        self.slopes = [factor.column for factor in factors if factor.kind == "column"]
+        quantities = [*formula.curve_columns, *(name for each in computed for name in each.names)]
+        self.measure_names = list(dict.fromkeys([*formula.response.names, *roles.given.values()]))
+        in_order = [*formula.curve_columns, *(name for f in factors for name in f.expression.names)]
+        self.variable_names = list(dict.fromkeys([*in_order, *formula.label_columns]))
+        self._check_names(formula)
+
+        free = self.slopes + ([formula.left.text] if formula.left.node.is_name else [])
+        forced = {*quantities, *roles.given.values(), *(set(formula.response.names) - set(free))}
+        self.columns: dict[str, Column] = {
+            name: table.column(
+                name, quantity=name in forced or name in self.measure_names, labels_ok=name not in forced
+            )
+            for name in dict.fromkeys([*self.measure_names, *self.variable_names])
+            if name in forced or name in free
+        }
+        self.labels = {name: c.values for name, c in self.columns.items() if c.kind == "label"}
+        self.labels |= {n: table.labels(n) for n in formula.label_columns if n not in self.labels}
+        self.rows, self.dropped = self._choose_rows(holdout)
+        self.lines = table.lines[self.rows]
+        self.values = Values(len(self.rows))
+        self.described = {name: self._describe(name) for name in [*self.measure_names, *self.variable_names]}
+
+    def _check_names(self, formula: Formula) -> None:
+        for name in [*self.measure_names, *self.variable_names]:
+            hint = f" If it is a parameter, add a statement: {name} ~ 1." * (name in formula.curve_columns)
+            self.table.position(name, hint)
+        expressions = [f.expression for side in formula.sides.values() for f in side.factors]
+        for expression in [formula.left, *expressions, *([formula.curve] if formula.curve else [])]:
+            for node in list(expression.node.walk())[1:]:
+                if is_pi(node) and self.table.has("pi"):
+                    raise node.error("pi is also a column. Write `pi` for the column or 3.14159265359.")
+        if formula.response.node.is_name:
+            response = self.table.position(formula.response.text)
+            if any(self.table.position(name) == response for name in self.variable_names):
+                raise formula.response.node.error("the response cannot also be a predictor or a group.")
+
+    def _choose_rows(self, holdout: Bools | None) -> tuple[Ints, Ints]:
+        table = self.table
+        offered = np.ones(table.n_rows, dtype=bool) if holdout is None else ~holdout
+        gaps = {name: np.isnan(c.values) for name, c in self.columns.items() if c.kind != "label"}
+        gaps |= {name: (labels.codes < 0) | gaps.get(name, False) for name, labels in self.labels.items()}
+        incomplete = np.logical_or.reduce(list(gaps.values())) & offered
+        counts = {name: int((gap & offered).sum()) for name, gap in gaps.items()}
+        blame = ", ".join(f'{count:,} in "{name}"' for name, count in counts.items() if count)
+        rows, dropped = np.flatnonzero(offered & ~incomplete), np.flatnonzero(incomplete)
+        if not len(rows):
+            why = f"every row has a missing value ({blame})" if blame else "there are no rows to fit"
+            raise InputError(f"{table.name}: {why}.")
+        if len(dropped):
+            where = name_lines(table.lines[dropped], len(dropped), table.line_unit)
+            table.notice(
+                f"left out {len(dropped):,} of {int(offered.sum()):,} rows for missing values "
+                f"({where}): {blame}."
+            )
+        return rows, dropped
+
+    def _describe(self, name: str) -> Variable:
+        if name in self.labels and name not in self.values.codes:
+            self._keep_labels(name)
+        levels = self.values.levels.get(name, ())
+        column = self.columns.get(name)
+        if column is None or column.kind == "label":
+            commonest = levels[int(np.bincount(self.values.codes[name]).argmax())]
+            return Variable(
+                "label", f"labels, {len(levels):,} levels: {quote_some(levels)}", commonest, levels=levels
+            )
+        x: Floats = column.values if len(self.rows) == self.table.n_rows else column.values[self.rows]
+        if np.isinf(x).any():
+            raise self.table.bad_values(name, self.rows[np.isinf(x)], "of infinity", "Correct or empty them.")
+        origin, reading = 0.0, column.reading
+        if column.kind == "date":
+            origin = float(np.floor(x.min()))
+            x = x - origin
+            reading += f", as days since {np.datetime64(int(origin), 'D')}"
+        self.values.numbers[name] = x
+        low, high = float(x.min()), float(x.max())
+        if name in self.slopes and not levels and column.kind == "number":
+            self._hint_at_codes(name, x)
+        reading += f", from {low:.6g} to {high:.6g}"
+        middle = float(np.median(x))
+        return Variable(column.kind, reading, middle, low, high, levels, origin, column.habit)
+
+    def _keep_labels(self, name: str) -> None:
+        labels = self.labels[name]
+        codes = labels.codes[self.rows]
+        present = np.bincount(codes, minlength=len(labels.categories)) > 0
+        self.values.codes[name] = (np.cumsum(present) - 1)[codes]
+        levels = self.values.levels[name] = tuple(labels.categories[present].tolist())
+        spellings = defaultdict(list)
+        for level in levels:
+            spellings[level.casefold()].append(level)
+        if twins := [level for alike in spellings.values() if len(alike) > 1 for level in alike]:
+            self.table.notice(
+                f'column "{name}" has labels that differ only by case, kept apart: {quote_some(twins)}.'
+            )
+        if doubtful := [level for level in levels if is_missing_word(level)]:
+            self.table.notice(
+                f'column "{name}" keeps {quote_some(doubtful)} as a label. '
+                "If that means a missing value, give it as --missing."
+            )
+
+    def _hint_at_codes(self, name: str, x: Floats) -> None:
+        if (x[:100] % 1).any() or (x % 1).any():
+            return
+        distinct = np.unique(x)
+        numbered = distinct[0] >= 1 and len(distinct) <= min(12, len(x) // 5) and np.ptp(distinct) < 12
+        if len(distinct) > 2 and (numbered or _CODE_WORDS.search(name)):
+            spelling = name if name.isidentifier() else f"`{name}`"
+            self.table.notice(
+                f'column "{name}" holds {len(distinct):,} different whole numbers and gets one slope. '
+                f"If they are codes, write C({spelling})."
+            )

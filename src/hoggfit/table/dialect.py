@@ -1,0 +1,48 @@
+"""A text file's encoding and delimiter. Libraries decide, and are loaded only when the file needs them."""
+
+import codecs
+import tempfile
+from pathlib import Path
+from typing import IO
+
+from hoggfit.errors import InputError
+
+_CHUNK = 1 << 20
+_DELIMITERS = ",;\t|"
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+
+
+def find_encoding(file: IO[bytes], name: str) -> str:
+    """UTF-8 if the whole file is; otherwise what charset-normalizer makes of the part that is not."""
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    try:
+        while b"\0" not in (chunk := file.read(_CHUNK)):
+            decoder.decode(chunk, final=not chunk)
+            if not chunk:
+                return "utf-8"
+    except UnicodeDecodeError:
+        pass
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(chunk, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if best is None:
+        raise InputError(f"{name} is not CSV, TSV, Parquet or xlsx. If it is text, give --encoding.")
+    return best.encoding
+
+
+def find_delimiter(head: list[str]) -> str:
+    """The only candidate in the first lines or, if they hold several, the one that DuckDB finds."""
+    text = "".join(line.rstrip("\r\n") + "\n" for line in head if line.strip())
+    present = [mark for mark in _DELIMITERS if mark in text]
+    if len(present) < 2:
+        return "".join(present) or ","
+    import duckdb
+
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as connection:
+        sample = Path(folder, "head.csv")
+        sample.write_text(text, encoding="utf-8")
+        query = "SELECT Delimiter FROM sniff_csv(?, all_varchar=true, ignore_errors=true)"
+        try:
+            return connection.execute(query, [str(sample)]).fetchall()[0][0]
+        except duckdb.Error:
+            return present[0]

@@ -1,0 +1,142 @@
+"""Open any source as a Table, whole or in batches. The format is told by content, not by suffix."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hoggfit.arrays import Ints
+from hoggfit.errors import InputError
+from hoggfit.table.cells import ArrowCells, Cells, FrameCells, ParquetCells, parquet_errors
+from hoggfit.table.habits import Habits
+from hoggfit.table.options import ReadOptions
+from hoggfit.table.table import Table
+
+type Source = str | os.PathLike[str] | pd.DataFrame
+type Block = tuple[pa.Table, Ints]
+
+_DEFAULTS = ReadOptions()
+_SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook"}
+
+
+def read_table(source: Source, options: ReadOptions = _DEFAULTS) -> Table:
+    if isinstance(source, pd.DataFrame):
+        names = [str(name) for name in source.columns]
+        return _whole("DataFrame", names, FrameCells(source), np.arange(1, len(source) + 1), options)
+    path, kind = _identify(source)
+    if kind == "workbook":
+        from hoggfit.table.workbook import read_sheet
+
+        frame, rows = read_sheet(path, options)
+        return _whole(path.name, frame.columns, FrameCells(frame), rows, options)
+    if kind == "parquet":
+        file = _open_parquet(path)
+        rows = np.arange(1, file.metadata.num_rows + 1)
+        return _whole(path.name, file.schema_arrow.names, ParquetCells(file, path.name), rows, options)
+    blocks, unit, semicolons = _streamed(path, kind, options)
+    cells, lines = _join(list(blocks(False)))
+    return _whole(path.name, cells.column_names, ArrowCells(cells), lines, options, unit, semicolons)
+
+
+def read_batches(source: Source, options: ReadOptions = _DEFAULTS, rows: int = 100_000) -> Iterator[Table]:
+    """Yield at least one table, each of at most `rows` rows, that together read as the whole would."""
+    if isinstance(source, pd.DataFrame) or (found := _identify(source))[1] == "workbook":
+        table = read_table(source, options)
+        for start in range(0, max(table.n_rows, 1), rows):
+            yield table if table.n_rows <= rows else table.take(slice(start, start + rows))
+        return
+    blocks, unit, semicolons = _streamed(*found, options)
+    habits = Habits(lambda: (ArrowCells(cells) for cells, _ in blocks(True)), semicolons)
+    said: set[str] = set()
+    for cells, lines in _resized(blocks(False), rows):
+        yield Table(
+            found[0].name, tuple(cells.column_names), lines, unit, ArrowCells(cells), habits, options, said
+        )
+
+
+def _whole(
+    name: str,
+    names: Iterable[str],
+    cells: Cells,
+    lines: Ints,
+    options: ReadOptions,
+    unit: str = "row",
+    semicolons: bool = False,
+) -> Table:
+    return Table(name, tuple(names), lines, unit, cells, Habits(lambda: [cells], semicolons), options)
+
+
+def _identify(source: Any) -> tuple[Path, str]:
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"The data must be a path or a pandas DataFrame, not {type(source).__name__}.")
+    path = Path(os.path.expanduser(source))
+    try:
+        if path.is_dir():
+            return path.resolve(), "folder"
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is a pipe or device. Save the data to a file first.")
+        with path.open("rb") as file:
+            start = file.read(4)
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file (looked from {Path.cwd()}).") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    if not start:
+        raise InputError(f"{path.name} is empty.")
+    return path, _SIGNATURES.get(start, "parquet" if path.suffix.lower() == ".parquet" else "text")
+
+
+def _open_parquet(path: Path) -> Any:
+    from pyarrow.parquet import ParquetFile
+
+    with parquet_errors(path.name):
+        return ParquetFile(path, page_checksum_verification=True)
+
+
+def _streamed(
+    path: Path, kind: str, options: ReadOptions
+) -> tuple[Callable[[bool], Iterator[Block]], str, bool]:
+    """Return a way to go through the file (quietly or not), what its lines are called, and if it uses ";"."""
+    if kind != "text":
+        return lambda quiet: _parquet_blocks(path), "row", False
+    from hoggfit.table.delimited import DelimitedFile
+
+    file = DelimitedFile(path, options)
+    return file.blocks, "line", file.delimiter == ";"
+
+
+def _parquet_blocks(path: Path) -> Iterator[Block]:
+    from hoggfit.table.folder import folder_batches
+
+    done = 0
+    with parquet_errors(path.name):
+        if path.is_dir():
+            schema, batches = folder_batches(path)
+        else:
+            file = _open_parquet(path)
+            schema, batches = file.schema_arrow, file.iter_batches()
+        yield schema.empty_table(), np.zeros(0, dtype=np.int64)
+        for batch in batches:
+            yield pa.Table.from_batches([batch]), np.arange(done + 1, done + 1 + batch.num_rows)
+            done += batch.num_rows
+
+
+def _join(blocks: list[Block]) -> Block:
+    cells, lines = zip(*blocks, strict=True)
+    return pa.concat_tables(cells), np.concatenate(lines)
+
+
+def _resized(blocks: Iterator[Block], rows: int) -> Iterator[Block]:
+    cells, lines = next(blocks)
+    while True:
+        while len(lines) > rows:
+            yield cells.slice(0, rows), lines[:rows]
+            cells, lines = cells.slice(rows), lines[rows:]
+        if (block := next(blocks, None)) is None:
+            yield cells, lines
+            return
+        cells, lines = _join([(cells, lines), block])

@@ -1,0 +1,134 @@
+"""Rows and named columns, with the line that each row came from."""
+
+import difflib
+import logging
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hoggfit.arrays import Bools, Floats, Ints
+from hoggfit.errors import InputError, name_lines
+from hoggfit.table.cells import Cells, is_text
+from hoggfit.table.columns import Column, ColumnReader
+from hoggfit.table.habits import Habits
+from hoggfit.table.labels import encode_labels, quote_some, settle_labels, tidy_label, tidy_text
+from hoggfit.table.options import ReadOptions
+
+log = logging.getLogger("hoggfit")
+
+
+def bad_values(source: str, column: str, lines: Ints, unit: str, what: str, remedy: str) -> InputError:
+    count = len(lines)
+    return InputError(
+        f'{source}: column "{column}" has {count:,} value{"s" * (count > 1)} {what} '
+        f"({name_lines(lines, count, unit)}). {remedy}"
+    )
+
+
+def _loosely(name: str) -> str:
+    return " ".join(tidy_text(name).casefold().split())
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`name` is for messages. `lines` count lines of a text file and rows of anything else, from 1."""
+
+    name: str
+    names: tuple[str, ...]
+    lines: Ints
+    line_unit: str
+    cells: Cells
+    habits: Habits
+    options: ReadOptions
+    _said: set[str] = field(default_factory=set)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.lines)
+
+    def take(self, rows: Ints | Bools | slice) -> "Table":
+        chosen = np.arange(self.n_rows)[rows]
+        return replace(self, lines=self.lines[chosen], cells=self.cells.take(chosen))
+
+    def to_frame(self) -> pd.DataFrame:
+        """The rows and columns as they came. A text file's cells stay text."""
+        return self.cells.frame()
+
+    def has(self, name: str) -> bool:
+        return bool(self._candidates(name))
+
+    def position(self, name: str, hint: str = "") -> int:
+        """Find a column by its exact name or, failing that, without regard to case and stray spaces."""
+        found = self._candidates(name)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise InputError(
+                f'{self.name}: {len(found)} columns match "{name}" (columns '
+                f"{', '.join(str(position + 1) for position in found[:10])}). Rename or remove all but one."
+            )
+        named = {_loosely(each): tidy_text(each) for each in self.names if _loosely(each)}
+        near = [named[each] for each in difflib.get_close_matches(_loosely(name), named, 1)]
+        near = near or [named[each] for each in named if _loosely(name) in re.split(r"\W+", each)][:1]
+        advice = f"Its columns are {quote_some(list(named.values()), 20)}."
+        if near:
+            quoting = "" if near[0].replace(".", "_").isidentifier() else f" In a formula, write `{near[0]}`."
+            advice = f"Did you mean {quote_some(near)}?{quoting}"
+        elif self.line_unit == "line":
+            advice += " If those are not its names, give --header-line or --delimiter."
+        raise InputError(f'{self.name} has no column "{name}". {advice}{hint}')
+
+    def _candidates(self, name: str) -> list[int]:
+        close = self._by_loose_name.get(_loosely(name), [])
+        exact = [position for position in close if tidy_text(self.names[position]) == tidy_text(name)]
+        return exact or close
+
+    @cached_property
+    def _by_loose_name(self) -> dict[str, list[int]]:
+        positions = defaultdict(list)
+        for position, name in enumerate(self.names):
+            positions[_loosely(name)].append(position)
+        return positions
+
+    def cells_of(self, name: str) -> pa.Array:
+        """One column, with the spellings named as --missing made null."""
+        cells = self.cells.column(self.position(name))
+        kind = cells.type
+        if not (is_text(kind) or pa.types.is_primitive(kind) or pa.types.is_decimal(kind)):
+            raise InputError(f'{self.name}: column "{name}" holds {kind}, not numbers, dates or text.')
+        if words := {tidy_label(word) for word in self.options.missing_words}:
+            codes, labels = encode_labels(cells)
+            named = np.array([*(label in words for label in labels), False])[codes]
+            cells = pc.if_else(named, None, cells)
+        return cells
+
+    def column(self, name: str, quantity: bool = False, labels_ok: bool = True) -> Column:
+        """Read a training column as what it holds, refusing stray and ambiguous cells."""
+        return ColumnReader(self, name).infer(quantity, labels_ok)
+
+    def lenient(self, name: str, kind: str, habit: str | None = None) -> Floats:
+        """Read a column of new rows as numbers or dates. A cell that is neither gives NaN."""
+        return ColumnReader(self, name).lenient(kind, habit)
+
+    def label_codes(self, name: str) -> tuple[Ints, list[str]]:
+        """Each row's label, whatever the other rows hold: codes (-1 if missing) and sorted levels."""
+        return encode_labels(self.cells_of(name))
+
+    def labels(self, name: str) -> pd.Categorical:
+        codes, levels = settle_labels(*self.label_codes(name))
+        return pd.Categorical.from_codes(codes, pd.Index(levels, dtype="str"), validate=False)
+
+    def bad_values(self, column: str, rows: Ints, what: str, remedy: str) -> InputError:
+        return bad_values(self.name, column, self.lines[rows], self.line_unit, what, remedy)
+
+    def notice(self, text: str) -> None:
+        """Tell the user once, however many models read this table."""
+        if text not in self._said:
+            self._said.add(text)
+            log.warning("%s: %s", self.name, text)
