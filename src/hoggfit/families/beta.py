@@ -1,0 +1,52 @@
+"""Proportions strictly between 0 and 1: variance = mu (1 - mu) / (1 + phi)."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from hoggfit.arrays import Floats
+from hoggfit.families.base import Family, Parameter, Values, Violation
+from hoggfit.families.prior import Prior
+
+
+def _shapes(p: Values) -> tuple[Any, Any]:
+    precision = p["phi"] * p["weights"] if "weights" in p else p["phi"]
+    return p["mu"] * precision, (1 - p["mu"]) * precision
+
+
+class Beta(Family):
+    name = "beta"
+    title = "Beta"
+    link = "logit"
+    parameters = (Parameter("phi", lambda s: Prior("LogNormal", (3 - np.log(s.weight), 4))),)
+    lowest, highest = 0.0, 1.0
+
+    def distribution(self, pm: Any, p: Values) -> Any:
+        return pm.Beta.dist(*_shapes(p))
+
+    def cdf(self, p: Values, y: Any) -> Floats:
+        return special.betainc(*_shapes(p), np.clip(y, 0, 1))
+
+    def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
+        return rng.beta(*_shapes(p))
+
+    def spread(self, p: Values) -> Floats:
+        return np.sqrt(p["mu"] * (1 - p["mu"]) / (1 + sum(_shapes(p))))
+
+    def information(self, p: Values) -> dict[str, Any]:
+        a, b = _shapes(p)
+        trigamma = [(1 + 2 * x * (1 + x)) / (x**2 * (1 + 2 * x)) for x in (a, b)]  # to within 5%
+        return {"mu": (a + b) ** 2 * sum(trigamma), "phi": 0.6 / p["phi"] ** 2}
+
+    def start(self, p: Values, y: Floats) -> dict[str, float]:
+        ratio = np.mean(p.get("weights", 1.0) * (y - p["mu"]) ** 2 / (p["mu"] * (1 - p["mu"])))
+        return {"phi": float(1 / ratio)}
+
+    def violations(self, y: Floats, data: Values) -> Iterator[Violation]:
+        remedy = "Give shares strictly between 0 and 1, or counts with --trials."
+        yield (y <= 0) | (y >= 1), "y", "of 0 or less or 1 or more, which a Beta model cannot fit", remedy
+
+
+FAMILY = Beta()

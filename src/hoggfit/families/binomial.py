@@ -1,0 +1,48 @@
+"""Successes out of a known number of trials."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from hoggfit.arrays import Floats
+from hoggfit.families.base import Family, Values, Violation, not_whole
+
+
+class Binomial(Family):
+    name = "binomial"
+    title = "binomial"
+    link = "logit"
+    roles: tuple[str, ...] = ("trials", "weights")
+    is_discrete = True
+    lowest = 0.0
+
+    def distribution(self, pm: Any, p: Values) -> Any:
+        return pm.Binomial.dist(n=p["trials"], p=p["mu"])
+
+    def cdf(self, p: Values, y: Any) -> Floats:
+        trials = p.get("trials", 1.0)
+        inner = special.betainc(np.maximum(trials - y, 1), np.maximum(y, 0) + 1, 1 - p["mu"])
+        return np.where(y < 0, 0.0, np.where(y >= trials, 1.0, inner))
+
+    def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
+        return rng.binomial(np.asarray(p.get("trials", 1), dtype=np.int64), p["mu"]).astype(float)
+
+    def mean(self, p: Values) -> Floats:
+        return p["mu"] * p["trials"] if "trials" in p else p["mu"]
+
+    def spread(self, p: Values) -> Floats:
+        return np.sqrt(self.mean(p) * (1 - p["mu"]))
+
+    def information(self, p: Values) -> dict[str, Any]:
+        return {"mu": p.get("weights", 1.0) * p.get("trials", 1.0) / (p["mu"] * (1 - p["mu"]))}
+
+    def violations(self, y: Floats, data: Values) -> Iterator[Violation]:
+        fault = "below 0 or not whole, which a binomial model cannot fit"
+        yield not_whole(data["trials"]), "trials", fault, "Give the number of trials in each row."
+        yield not_whole(y), "y", fault, "Give the number of successes, not their share."
+        yield y > data["trials"], "y", "above the number of trials", "Correct or remove those rows."
+
+
+FAMILY = Binomial()

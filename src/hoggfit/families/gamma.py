@@ -1,0 +1,51 @@
+"""Positive amounts with a constant coefficient of variation: variance = mu² / shape."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from hoggfit.arrays import Floats
+from hoggfit.families.base import Family, Parameter, Values, Violation
+from hoggfit.families.prior import Prior
+
+
+def _shape(p: Values) -> Any:
+    return p["shape"] * p["weights"] if "weights" in p else p["shape"]
+
+
+class Gamma(Family):
+    name = "gamma"
+    title = "Gamma"
+    link = "log"
+    parameters = (Parameter("shape", lambda s: Prior("LogNormal", (1 - np.log(s.weight), 4))),)
+    rivals = ("log_y", "student_t+log_y")
+    lowest = 0.0
+
+    def distribution(self, pm: Any, p: Values) -> Any:
+        return pm.Gamma.dist(alpha=_shape(p), beta=_shape(p) / p["mu"])
+
+    def cdf(self, p: Values, y: Any) -> Floats:
+        return special.gammainc(_shape(p), np.maximum(y, 0) * _shape(p) / p["mu"])
+
+    def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
+        return rng.gamma(_shape(p), p["mu"] / _shape(p))
+
+    def spread(self, p: Values) -> Floats:
+        return p["mu"] / np.sqrt(_shape(p))
+
+    def information(self, p: Values) -> dict[str, Any]:
+        about_log_shape = (0.5 * _shape(p) + 0.3) / (_shape(p) + 0.3)
+        return {"mu": _shape(p) / p["mu"] ** 2, "shape": about_log_shape / p["shape"] ** 2}
+
+    def start(self, p: Values, y: Floats) -> dict[str, float]:
+        ratio = y / p["mu"]
+        return {"shape": float(0.5 / np.mean(p.get("weights", 1.0) * (ratio - 1 - np.log(ratio))))}
+
+    def violations(self, y: Floats, data: Values) -> Iterator[Violation]:
+        remedy = "Remove those rows or model the claim count separately."
+        yield y <= 0, "y", "of 0 or less, which a Gamma model cannot fit", remedy
+
+
+FAMILY = Gamma()

@@ -1,0 +1,86 @@
+"""The outlier model of Hogg, Bovy & Lang (2010, section 3), with the labels summed out.
+
+A point comes from the line or, with probability `outlier_share`, from a broad Normal background.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from hoggfit.arrays import Floats
+from hoggfit.families.base import Family, Parameter, Values
+from hoggfit.families.location_scale import SIGMA, sigma_information, start_sigma, total_scale
+from hoggfit.families.normal import FAMILY as NORMAL
+from hoggfit.families.prior import Prior
+
+
+def _background(p: Values) -> Values:
+    known = {"se": p["se"]} if "se" in p else {}
+    return {"mu": p["outlier_mean"], "sigma": p["outlier_sd"], **known}
+
+
+class Mixture(Family):
+    name = "mixture"
+    title = "outlier mixture"
+    link = "identity"
+    parameters = (
+        SIGMA,
+        Parameter("outlier_share", lambda _: Prior("Uniform", (0, 0.5)), ceiling=1.0),
+        Parameter("outlier_mean", lambda s: Prior("Normal", (s.centre, s.spread)), floor=-math.inf),
+        # Kept away from 0, where the background would collapse onto a single point.
+        Parameter("outlier_sd", lambda s: Prior("LogNormal", (math.log(1.5 * s.spread), 0.7))),
+    )
+    roles = ("weights", "se")
+    is_robust = True
+
+    def distribution(self, pm: Any, p: Values) -> Any:
+        share = p["outlier_share"]
+        parts = [NORMAL.distribution(pm, p), NORMAL.distribution(pm, _background(p))]
+        return pm.Mixture.dist(pm.math.stack([1 - share, share], axis=-1), parts)
+
+    def cdf(self, p: Values, y: Any) -> Floats:
+        share = p["outlier_share"]
+        return (1 - share) * NORMAL.cdf(p, y) + share * NORMAL.cdf(_background(p), y)
+
+    def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
+        stray = p["outlier_mean"] + total_scale(_background(p)) * rng.standard_normal(p["mu"].shape)
+        return np.where(rng.random(stray.shape) < p["outlier_share"], stray, NORMAL.simulate(p, rng))
+
+    def spread(self, p: Values) -> Floats:
+        return total_scale(p)
+
+    def information(self, p: Values) -> dict[str, Any]:
+        share, broad = p["outlier_share"], total_scale(_background(p))
+        return {
+            "mu": (1 - share) / total_scale(p) ** 2,
+            "sigma": sigma_information(p, 2 * (1 - share)),
+            "outlier_share": 0.5 / (share * (1 - share)),
+            "outlier_mean": share / broad**2,
+            "outlier_sd": 2 * share / broad**2,
+        }
+
+    def start(self, p: Values, y: Floats) -> dict[str, float]:
+        return {
+            "sigma": start_sigma(p, y, robust=True),
+            "outlier_share": 0.1,
+            "outlier_mean": float(np.mean(y)),
+            "outlier_sd": float(np.std(y)),
+        }
+
+    def mean(self, p: Values) -> Floats:
+        return p["mu"] + p["outlier_share"] * (p["outlier_mean"] - p["mu"])
+
+    def mean_of_exp(self, p: Values, rate: float) -> Floats:
+        share = p["outlier_share"]
+        return (1 - share) * NORMAL.mean_of_exp(p, rate) + share * NORMAL.mean_of_exp(_background(p), rate)
+
+    def row_notes(self, p: Values, y: Any) -> dict[str, Floats]:
+        line, broad = total_scale(p), total_scale(_background(p))
+        gap = ((y - p["mu"]) / line) ** 2 - ((y - p["outlier_mean"]) / broad) ** 2
+        log_odds = special.logit(p["outlier_share"]) + np.log(line / broad) + gap / 2
+        return {"outlier_probability": special.expit(log_odds)}
+
+
+FAMILY = Mixture()

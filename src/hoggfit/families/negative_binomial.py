@@ -1,0 +1,44 @@
+"""Overdispersed counts: variance = mu + mu² / alpha."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from hoggfit.arrays import Floats
+from hoggfit.families.base import Parameter, Values
+from hoggfit.families.poisson import Poisson
+from hoggfit.families.prior import Prior
+
+
+class NegativeBinomial(Poisson):
+    name = "negative_binomial"
+    title = "negative binomial"
+    # Broad on the log scale, so that it reaches both wild counts and nearly Poisson ones.
+    parameters = (Parameter("alpha", lambda _: Prior("LogNormal", (1.5, 2.5))),)
+    rivals = ()
+
+    def distribution(self, pm: Any, p: Values) -> Any:
+        return pm.NegativeBinomial.dist(mu=p["mu"], alpha=p["alpha"])
+
+    def cdf(self, p: Values, y: Any) -> Floats:
+        success = p["alpha"] / (p["alpha"] + p["mu"])
+        return np.where(y < 0, 0.0, special.betainc(p["alpha"], np.maximum(y, 0) + 1, success))
+
+    def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
+        return super().simulate({"mu": rng.gamma(p["alpha"], p["mu"] / p["alpha"])}, rng)
+
+    def spread(self, p: Values) -> Floats:
+        return np.sqrt(p["mu"] + p["mu"] ** 2 / p["alpha"])
+
+    def information(self, p: Values) -> dict[str, Any]:
+        excess = p["mu"] / (p["mu"] + p["alpha"])
+        about_alpha = p.get("weights", 1.0) * 0.5 * excess**2 / (p["alpha"] * (p["alpha"] + 0.5))
+        return super().information(p) | {"alpha": about_alpha}
+
+    def start(self, p: Values, y: Floats) -> dict[str, float]:
+        excess = np.sum((y - p["mu"]) ** 2 - p["mu"]) / np.sum(p["mu"] ** 2)
+        return {"alpha": float(1 / np.clip(excess, 0.05, 5))}
+
+
+FAMILY = NegativeBinomial()

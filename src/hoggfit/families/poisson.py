@@ -1,0 +1,41 @@
+"""Counts whose variance equals their mean."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from hoggfit.arrays import Floats
+from hoggfit.families.base import Family, Values, Violation, not_whole
+
+_LARGEST_RATE = 1e18  # NumPy's generator refuses more
+
+
+class Poisson(Family):
+    name = "poisson"
+    title = "Poisson"
+    link = "log"
+    roles = ("exposure", "weights")
+    rivals: tuple[str, ...] = ("negative_binomial",)
+    is_discrete = is_count = True
+    lowest = 0.0
+
+    def distribution(self, pm: Any, p: Values) -> Any:
+        return pm.Poisson.dist(p["mu"])
+
+    def cdf(self, p: Values, y: Any) -> Floats:
+        return np.where(y < 0, 0.0, special.pdtr(np.maximum(y, 0), p["mu"]))
+
+    def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
+        return rng.poisson(np.minimum(p["mu"], _LARGEST_RATE)).astype(float)
+
+    def spread(self, p: Values) -> Floats:
+        return np.sqrt(p["mu"])
+
+    def violations(self, y: Floats, data: Values) -> Iterator[Violation]:
+        remedy = "Give the counts themselves, with --exposure for a rate, or choose another --family."
+        yield not_whole(y), "y", f"below 0 or not whole, which a {self.title} model cannot fit", remedy
+
+
+FAMILY = Poisson()

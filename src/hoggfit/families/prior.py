@@ -1,0 +1,155 @@
+"""Prior distributions, in the data's own units."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from hoggfit.errors import InputError
+
+# PyMC's argument names, in the order that statements give them.
+ARGUMENTS: dict[str, tuple[str, ...]] = {
+    "Normal": ("mu", "sigma"),
+    "StudentT": ("nu", "mu", "sigma"),
+    "Cauchy": ("alpha", "beta"),
+    "Laplace": ("mu", "b"),
+    "HalfNormal": ("sigma",),
+    "HalfCauchy": ("beta",),
+    "HalfStudentT": ("nu", "sigma"),
+    "Exponential": ("lam",),
+    "Gamma": ("alpha", "beta"),
+    "InverseGamma": ("alpha", "beta"),
+    "LogNormal": ("mu", "sigma"),
+    "Uniform": ("lower", "upper"),
+    "LKJ": ("eta",),
+}
+_ON_THE_REAL_LINE = ("Normal", "StudentT", "Cauchy", "Laplace")
+
+type Shape = Literal["normal", "student", "laplace", "gamma", "inverse_gamma", "lognormal", "flat", "lkj"]
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A distribution, cut to `floor` and above when its parameter cannot go lower."""
+
+    kind: str
+    arguments: tuple[float, ...]
+    floor: float = -math.inf
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "arguments", tuple(map(float, self.arguments)))
+        for name, value in self.named.items():
+            is_location = name in ("mu", "lower", "upper") or (self.kind, name) == ("Cauchy", "alpha")
+            if not math.isfinite(value) or (value <= 0 and not is_location):
+                raise InputError(f"{self}: {name} must be {'finite' if is_location else 'above 0'}.")
+        if self.lower >= self.upper:
+            raise InputError(f"{self} leaves no values above {self.lower:g}. Raise its upper end.")
+
+    def __str__(self) -> str:
+        return f"{self.kind}({', '.join(f'{value:.6g}' for value in self.arguments)})"
+
+    def describe(self) -> str:
+        return f"{self}, kept above {self.floor:g}" if self.is_cut else str(self)
+
+    @property
+    def named(self) -> dict[str, float]:
+        return dict(zip(ARGUMENTS[self.kind], self.arguments, strict=True))
+
+    @property
+    def _own_lower(self) -> float:
+        if self.kind in _ON_THE_REAL_LINE:
+            return -math.inf
+        return {"Uniform": self.arguments[0], "LKJ": -1.0}.get(self.kind, 0.0)
+
+    @property
+    def is_cut(self) -> bool:
+        return self.floor > self._own_lower
+
+    @property
+    def lower(self) -> float:
+        return max(self.floor, self._own_lower)
+
+    @property
+    def upper(self) -> float:
+        return {"Uniform": self.arguments[-1], "LKJ": 1.0}.get(self.kind, math.inf)
+
+    @property
+    def is_bounded(self) -> bool:
+        return math.isfinite(self.lower)
+
+    def canonical(self) -> tuple[Shape, float, float, float]:
+        """Return (shape, location, scale, index): each kind is one of a few shapes, moved and stretched."""
+        a = self.arguments
+        match self.kind:
+            case "Normal" | "Laplace":
+                return ("normal" if self.kind == "Normal" else "laplace"), a[0], a[1], 0.0
+            case "HalfNormal":
+                return "normal", 0.0, a[0], 0.0
+            case "StudentT":
+                return "student", a[1], a[2], a[0]
+            case "HalfStudentT":
+                return "student", 0.0, a[1], a[0]
+            case "Cauchy":
+                return "student", a[0], a[1], 1.0
+            case "HalfCauchy":
+                return "student", 0.0, a[0], 1.0
+            case "Exponential":
+                return "gamma", 0.0, 1 / a[0], 1.0
+            case "Gamma":
+                return "gamma", 0.0, 1 / a[1], a[0]
+            case "InverseGamma":
+                return "inverse_gamma", 0.0, a[1], a[0]
+            case "LogNormal":
+                return "lognormal", 0.0, math.exp(a[0]), a[1]
+            case "Uniform":
+                return "flat", a[0], a[1] - a[0], 0.0
+        return "lkj", 0.0, 1.0, a[0]
+
+    @property
+    def is_positive_at_zero(self) -> bool:
+        """Whether a scale with this prior may come as close to 0 as the data ask."""
+        shape, _, _, index = self.canonical()
+        return self.lower == 0 and (
+            shape in ("normal", "student", "laplace") or (shape, index) == ("gamma", 1)
+        )
+
+    def inside(self, value: float) -> float:
+        """Return `value`, or a point well within the support if it lies outside or on the edge."""
+        if self.lower < value < self.upper:
+            return value
+        margin = 0.1 * min(self.canonical()[2], self.upper - self.lower)
+        margin = min(margin, abs(value)) or margin
+        return self.lower + margin if value <= self.lower else self.upper - margin
+
+    def curvature(self, value: float) -> float:
+        """Return a positive stand-in for minus the second derivative of the log density."""
+        shape, location, scale, index = self.canonical()
+        distance = abs(value - location)
+        match shape:
+            case "normal":
+                return scale**-2
+            case "student":
+                return (index + 1) / (index * scale**2 + distance**2)
+            case "laplace":
+                return 0.5 / (scale * max(scale, distance))
+            case "gamma" | "inverse_gamma":
+                return max(index - 1, 0) / value**2
+            case "lognormal":
+                return (index * value) ** -2
+        return 0.0
+
+    def standard_distribution(self, pm: Any) -> Any:
+        """Return PyMC's distribution of (value - location) / scale, before any cut."""
+        shape, _, _, index = self.canonical()
+        if self.kind == "HalfNormal":
+            return pm.HalfNormal.dist(1.0)
+        if self.kind in ("HalfCauchy", "HalfStudentT"):
+            return pm.HalfStudentT.dist(nu=index, sigma=1.0)
+        return {
+            "normal": lambda: pm.Normal.dist(0.0, 1.0),
+            "student": lambda: pm.StudentT.dist(nu=index, mu=0.0, sigma=1.0),
+            "laplace": lambda: pm.Laplace.dist(0.0, 1.0),
+            "gamma": lambda: pm.Gamma.dist(alpha=index, beta=1.0),
+            "inverse_gamma": lambda: pm.InverseGamma.dist(alpha=index, beta=1.0),
+            "lognormal": lambda: pm.LogNormal.dist(0.0, index),
+            "flat": lambda: pm.Uniform.dist(0.0, 1.0),
+        }[shape]()

@@ -1,0 +1,49 @@
+"""Student-t noise: heavy tails that discount far points."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from hoggfit.arrays import Floats
+from hoggfit.families.base import Parameter, Values
+from hoggfit.families.location_scale import SIGMA, LocationScale, sigma_information, total_scale
+from hoggfit.families.prior import Prior
+
+
+class StudentT(LocationScale):
+    name = "student_t"
+    title = "Student-t"
+    parameters = (SIGMA, Parameter("nu", lambda _: Prior("Gamma", (2, 0.1)), floor=1.0))
+    is_robust = True
+    has_all_moments = False
+
+    def distribution(self, pm: Any, p: Values) -> Any:
+        return pm.StudentT.dist(nu=p["nu"], mu=p["mu"], sigma=total_scale(p))
+
+    def cdf(self, p: Values, y: Any) -> Floats:
+        return special.stdtr(p["nu"], (y - p["mu"]) / total_scale(p))
+
+    def noise_quantile(self, p: Values, probability: Any) -> Floats:
+        return special.stdtrit(p["nu"], probability)
+
+    def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
+        return p["mu"] + total_scale(p) * rng.standard_t(p["nu"], p["mu"].shape)
+
+    def information(self, p: Values) -> dict[str, Any]:
+        """Lange, Little & Taylor (1989); that about nu is a rational approximation."""
+        nu = p["nu"]
+        return {
+            "mu": (nu + 1) / (nu + 3) / total_scale(p) ** 2,
+            "sigma": sigma_information(p, 2 * nu / (nu + 3)),
+            "nu": 3.5 / (nu**2 * (nu + 1) * (nu + 2.5)),
+        }
+
+    def start(self, p: Values, y: Floats) -> dict[str, float]:
+        return super().start(p, y) | {"nu": 4.0}
+
+    def row_notes(self, p: Values, y: Any) -> dict[str, Floats]:
+        return {"t_weight": (p["nu"] + 1) / (p["nu"] + ((y - p["mu"]) / total_scale(p)) ** 2)}
+
+
+FAMILY = StudentT()

@@ -1,0 +1,1 @@
+"""A specification, a design and priors become a model."""

@@ -1,0 +1,180 @@
+"""Join a specification, a design and the user's statements into a model."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from hoggfit.arrays import Floats
+from hoggfit.errors import InputError
+from hoggfit.families.base import Scales
+from hoggfit.families.prior import Prior
+from hoggfit.formula import Design, GroupTerm, Predictor
+from hoggfit.model import defaults
+from hoggfit.model.basis import Basis, is_indicator, make_basis
+from hoggfit.model.curve_fit import fit_curve
+from hoggfit.model.defaults import Reach
+from hoggfit.model.likelihood import Likelihood
+from hoggfit.model.names import cor_name, effect_name, sd_name
+from hoggfit.model.parts import Linear, Model, Term
+from hoggfit.model.predictors import predictors_of
+from hoggfit.model.spec import Spec
+from hoggfit.model.start import default_start
+from hoggfit.model.statements import Belief, Lookup, Statements, describe
+
+_UNPOOLED_WIDTH = 5.0  # times the scale of the prior on a group sd
+
+
+class Builder:
+    """Builds the models of one design, sharing the work that they have in common."""
+
+    def __init__(self, design: Design, statements: Statements) -> None:
+        self.design, self.statements = design, statements
+        self.lookup = Lookup(statements)
+        self._bases: dict[tuple[tuple[str, ...], bytes], Basis] = {}
+        self._curves: dict[object, dict[str, Reach]] = {}
+
+    def build(self, spec: Spec) -> Model:
+        likelihood = Likelihood.of(spec, self.design.encoding)
+        data = likelihood.data(self.design)
+        scales = defaults.response_scales(data)
+        reaches = self._reaches(likelihood, data, scales)
+        priors: dict[str, str] = {}
+        linears, terms = [], []
+        for name, predictor in predictors_of(spec, self.design).items():
+            prefix = likelihood.prefix(name)
+            linears.append(self._linear(name, prefix, predictor, reaches[name], priors))
+            pooled = "unpooled" not in spec.traits
+            terms += [self._term(name, prefix, g, reaches[name], pooled, priors) for g in predictor.groups]
+        scalars = self._scalars(likelihood, scales, priors)
+        model = Model(spec, likelihood, data, tuple(linears), scalars, tuple(terms), np.empty(0), priors)
+        if not len(model.free) and not terms:
+            raise InputError(f'Model "{spec.name}" has nothing to estimate. Free a parameter in --prior.')
+        return replace(model, start=default_start(model, reaches))
+
+    def _reaches(self, likelihood: Likelihood, data: dict[str, Floats], scales: Scales) -> dict[str, Reach]:
+        reaches = {"sigma": defaults.log_sigma_reach(scales)}
+        if likelihood.curve is None:
+            return reaches | {"mu": defaults.location_reach(likelihood, data, scales)}
+        if likelihood.transform.steps not in self._curves:
+            stated = {name: self.lookup.find(f"{name}~Intercept", name) for name in likelihood.locations}
+            self._curves[likelihood.transform.steps] = fit_curve(likelihood, data, stated)
+        return reaches | self._curves[likelihood.transform.steps]
+
+    def _linear(
+        self, name: str, prefix: str, predictor: Predictor, reach: Reach, priors: dict[str, str]
+    ) -> Linear:
+        names = tuple(prefix + column for column in predictor.names)
+        has_intercept = predictor.names[:1] == ("Intercept",)
+        aliases = [prefix + term for term in predictor.terms]
+        if has_intercept and prefix and name != "sigma":
+            aliases[0] = name  # a curve's parameter stands for its own intercept
+        stated = [self.lookup.find(*both) for both in zip(names, aliases, strict=True)]
+        free = np.array(
+            [b is None or (isinstance(b, Prior) and not b.is_bounded) for b in stated], dtype=bool
+        )
+        key = predictor.names, free.tobytes()
+        if key not in self._bases:
+            self._bases[key] = make_basis(predictor.X, free, has_intercept)
+        basis = self._bases[key]
+        to_prior = basis.to_user
+        centred = has_intercept and bool(free[0])
+        indicator = is_indicator(predictor.X)
+        beliefs = []
+        for j, belief in enumerate(stated):
+            note = ""
+            if belief is None and j == 0 and has_intercept:
+                belief, to_prior[0] = reach.intercept(), basis.to_centred[0]
+                note = ", with the predictors at their means" if len(names) > 1 else ""
+            elif belief is None:
+                size = float(np.sqrt(np.mean((predictor.X[:, j] - basis.centres[j]) ** 2)))
+                belief = reach.coefficient(size, bool(indicator[j]), float(basis.inflation[j]), centred)
+            beliefs.append(belief)
+            priors[names[j]] = describe(belief) + note
+        return Linear(name, names, basis, tuple(beliefs), to_prior, centred)
+
+    def _term(
+        self, name: str, prefix: str, group: GroupTerm, reach: Reach, pooled: bool, priors: dict[str, str]
+    ) -> Term:
+        class_names = group.by_levels if group.by and pooled else ("",)
+        correlated = pooled and group.correlated and len(group.names) > 1
+        factor, find = group.factor, self.lookup.find
+        stated: list[list[Belief | None]] = [[None] * len(group.names)]
+        if pooled:
+            stated = [
+                [
+                    find(
+                        sd_name(prefix, c, factor, k),
+                        sd_name(prefix, c, factor),
+                        sd_name("", prefix + c, factor),
+                        floor=0,
+                    )
+                    for c in group.names
+                ]
+                for k in class_names
+            ]
+        cor_names = (
+            [cor_name(prefix, a, b, factor) for a, b in combinations(group.names, 2)] if correlated else []
+        )
+        correlation = find(*cor_names, f"{prefix}cor({factor})", is_correlation=True) if correlated else None
+        # A full covariance can be moved to the middle of the data without changing the model, and then
+        # the default priors do not depend on x's origin. Stated priors refer to the user's own zero.
+        at_zero = correlation is not None or any(row[0] is not None for row in stated)
+        centres = np.zeros(len(group.names))
+        if group.names[0] == "1" and (not pooled or (correlated and not at_zero)):
+            centres[1:] = group.Z[:, 1:].mean(axis=0)
+        columns = np.ascontiguousarray((group.Z - centres).T)
+        sizes = _effect_sizes(group, columns)
+        sds = []
+        for class_name, row in zip(class_names, stated, strict=True):
+            beliefs = [
+                reach.group_sd(size) if belief is None else belief
+                for belief, size in zip(row, sizes, strict=True)
+            ]
+            for j, column in enumerate(group.names):
+                if pooled:
+                    note = ", with the slopes' predictors at their means" if j == 0 and centres.any() else ""
+                    priors[sd_name(prefix, column, factor, class_name)] = describe(beliefs[j]) + note
+                else:
+                    beliefs[j] = _UNPOOLED_WIDTH * reach.group_sd(sizes[j]).arguments[1]
+                    priors[effect_name(prefix, column, factor)] = str(Prior("Normal", (0, beliefs[j])))  # type: ignore[arg-type]
+            sds.append(tuple(beliefs))
+        lkj = (correlation if isinstance(correlation, Prior) else Prior("LKJ", (1,))) if correlated else None
+        priors.update(dict.fromkeys(cor_names, str(lkj)))
+        classes = (
+            group.by_codes[: len(group.levels)] if class_names != ("",) else np.zeros(len(group.levels), int)
+        )
+        return Term(
+            name, prefix, factor, group.levels, group.codes, group.names, columns, centres,
+            classes, class_names, tuple(sds), lkj, pooled,
+        )  # fmt: skip
+
+    def _scalars(self, likelihood: Likelihood, scales: Scales, priors: dict[str, str]) -> dict[str, Belief]:
+        scalars: dict[str, Belief] = {}
+        for parameter in likelihood.family.parameters:
+            if (name := parameter.name) not in likelihood.scalars:
+                continue
+            belief = self.lookup.find(name, floor=parameter.floor)
+            if belief is None:
+                belief = replace(parameter.default_prior(scales), floor=parameter.floor)
+            if (belief.upper if isinstance(belief, Prior) else belief) > parameter.ceiling:
+                raise InputError(
+                    f'--prior: "{name}" cannot pass {parameter.ceiling:g}. Give it a Uniform prior.'
+                )
+            if belief == 0 == parameter.floor and not (name == "sigma" and "se" in likelihood.roles):
+                remedy = "Give the known errors with --se." if name == "sigma" else "Give a value above 0."
+                raise InputError(f'--prior: "{name} = 0" leaves the likelihood undefined. {remedy}')
+            scalars[name], priors[name] = belief, describe(belief)
+        return scalars
+
+
+def _effect_sizes(group: GroupTerm, columns: Floats) -> Floats:
+    """Return the divisor that turns the predictor's unit into a plausible size for each effect."""
+    sizes = np.where(is_indicator(group.Z), 1.0, np.sqrt(np.mean(columns**2, axis=1)))
+    if group.names[0] == "1" and len(sizes) > 1:
+        # Intercepts at a distant zero must be able to spread as far as the slopes carry them.
+        spreads = columns[1:].std(axis=1)
+        sizes[1:] = np.where(is_indicator(group.Z[:, 1:]) | (spreads == 0), sizes[1:], spreads)
+        if group.correlated:
+            sizes[0] = 1 / np.sqrt(1 + np.sum((columns[1:].mean(axis=1) / sizes[1:]) ** 2))
+    return np.where(sizes > 0, sizes, 1.0)

@@ -1,0 +1,80 @@
+"""Weak priors that follow the data's scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hoggfit.arrays import Floats
+from hoggfit.families.base import Scales, apply_link
+from hoggfit.families.prior import Prior
+from hoggfit.model.likelihood import Likelihood
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How far a linear predictor may plausibly go."""
+
+    centre: float
+    unit: float
+    level: float = 2.5  # in units: for the intercept and for an indicator's effect
+    slope: float = 2.5  # in units: for one standard deviation of a numeric column
+    # Heavy tails let the data overrule the scale. Under a log link they would predict absurd amounts.
+    heavy_tails: bool = False
+
+    def prior(self, centre: float, scale: float) -> Prior:
+        return Prior("StudentT", (3, centre, scale)) if self.heavy_tails else Prior("Normal", (centre, scale))
+
+    def intercept(self) -> Prior:
+        return self.prior(self.centre, self.level * self.unit)
+
+    def coefficient(self, size: float, indicator: bool, inflation: float, centred: bool) -> Prior:
+        """`size` is the column's root mean square. With no intercept, it may have to carry the centre."""
+        reach = self.level if indicator else self.slope
+        scale = reach * self.unit + (0 if centred else abs(self.centre))
+        return self.prior(0, scale * inflation / (1 if indicator else size))
+
+    def group_sd(self, size: float) -> Prior:
+        return Prior("HalfStudentT", (3, (1.5 if self.heavy_tails else 1) * self.unit / size))
+
+
+def robust_spread(values: Floats) -> float:
+    """Return the standard deviation once the outer 2.5% on each side, at least one value, are pulled in."""
+    cut = max(1, len(values) // 40) if len(values) > 4 else 0
+    low, high = np.partition(values, (cut, len(values) - 1 - cut))[[cut, len(values) - 1 - cut]]
+    return float(np.std(np.clip(values, low, high)) if high > low else np.std(values))
+
+
+def response_scales(data: dict[str, Floats]) -> Scales:
+    spread = max(robust_spread(data["y"]), float(np.median(data["se"])) if "se" in data else 0.0)
+    return Scales(float(np.median(data["y"])), spread or 1.0, float(np.mean(data.get("weights", 1.0))))
+
+
+def _overall_rate(likelihood: Likelihood, data: dict[str, Floats]) -> float:
+    weights = data["weights"] / data["weights"].mean() if "weights" in data else np.ones(len(data["y"]))
+    size = weights * data.get("exposure", data.get("trials", 1.0))
+    return float((weights @ data["y"] + 0.5) / (size.sum() + (likelihood.link == "logit")))
+
+
+def rough_location(likelihood: Likelihood, data: dict[str, Floats]) -> Floats:
+    """Return each row's own estimate of "mu" per unit of exposure, kept off the edges of the link."""
+    y = data["y"]
+    if likelihood.family.is_discrete:
+        size = data.get("exposure", data.get("trials", 1.0))
+        return (y + 0.5) / (size + 0.5 / _overall_rate(likelihood, data))
+    if likelihood.link == "log" and y.min() <= 0:
+        return np.maximum(y, np.quantile(y[y > 0], 0.1))
+    return y
+
+
+def location_reach(likelihood: Likelihood, data: dict[str, Floats], scales: Scales) -> Reach:
+    if likelihood.link == "identity":
+        return Reach(scales.centre, scales.spread, heavy_tails=True)
+    rough = apply_link(likelihood.link, rough_location(likelihood, data))
+    discrete = likelihood.family.is_discrete
+    centre = apply_link(likelihood.link, _overall_rate(likelihood, data)) if discrete else np.median(rough)
+    unit = max(1.0, robust_spread(rough))
+    return Reach(float(centre), unit) if likelihood.link == "logit" else Reach(float(centre), unit, 2.0, 1.0)
+
+
+def log_sigma_reach(scales: Scales) -> Reach:
+    return Reach(float(np.log(scales.spread * scales.weight**0.5)), 1.0, slope=1.0, heavy_tails=True)

@@ -1,0 +1,22 @@
+"""The names under which parameters are reported, given priors and stored."""
+
+
+def _of_class(name: str, class_name: str) -> str:
+    return f"{name}[{class_name}]" if class_name else name
+
+
+def sd_name(prefix: str, column: str, factor: str, class_name: str = "") -> str:
+    return _of_class(f"{prefix}sd({column}|{factor})", class_name)
+
+
+def cor_name(prefix: str, first: str, second: str, factor: str, class_name: str = "") -> str:
+    return _of_class(f"{prefix}cor({first},{second}|{factor})", class_name)
+
+
+def effect_name(prefix: str, column: str, factor: str) -> str:
+    return f"{prefix}{column}|{factor}"
+
+
+def storable(name: str) -> str:
+    """PyMC and netCDF give "/" and "::" meanings of their own, so look-alikes stand in for them."""
+    return name.replace("/", "∕").replace("::", "∷").replace("\0", "␀") if name != "." else "․"

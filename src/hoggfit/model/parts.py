@@ -1,0 +1,143 @@
+"""A model as numbers: what PyMC and the fast samplers are both built from."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hoggfit.arrays import Floats, Ints
+from hoggfit.families.prior import Prior
+from hoggfit.model.basis import Basis
+from hoggfit.model.likelihood import Likelihood
+from hoggfit.model.spec import Spec
+from hoggfit.model.statements import FIXED, Belief
+
+
+@dataclass(frozen=True)
+class Linear:
+    """The population part of one parameter's linear predictor."""
+
+    predictor: str
+    names: tuple[str, ...]  # as reported
+    basis: Basis
+    beliefs: tuple[Belief, ...]
+    to_prior: Floats  # the basis's coefficients -> the quantities that `beliefs` are about
+    is_centred: bool  # whether the first column is a free intercept
+
+
+@dataclass(frozen=True)
+class Term:
+    """One group term: a level's effects are root @ (standard Normal), with the root of the level's class."""
+
+    predictor: str
+    prefix: str
+    factor: str
+    levels: tuple[str, ...]
+    codes: Ints
+    names: tuple[str, ...]
+    columns: Floats  # (k, rows), less `centres`
+    centres: Floats
+    classes: Ints  # of each level
+    class_names: tuple[str, ...]  # ("",) where all levels share one spread
+    sds: tuple[tuple[Belief, ...], ...]  # by class, then column
+    correlation: Prior | None
+    pooled: bool  # if not, the sds are fixed, and wide
+
+    @property
+    def width(self) -> int:
+        return len(self.names)
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        """The places below the root's diagonal that have a partial correlation."""
+        return [(i, j) for i in range(self.width) for j in range(i)] if self.correlation else []
+
+    def partial_correlation_shape(self, column: int) -> float:
+        """LKJ makes the partial correlations independent, symmetric Betas on (-1, 1) (Lewandowski et al. 2009)."""
+        assert self.correlation is not None
+        return self.correlation.arguments[0] + (self.width - 2 - column) / 2
+
+    def root(self, sds: Any, partials: Any) -> list[list[Any]]:
+        """Return the Cholesky factor of the covariance, from NumPy or PyTensor values."""
+        partial_at = dict(zip(self.pairs, partials, strict=True))
+        root = [[0.0 * sds[0]] * self.width for _ in range(self.width)]
+        for i in range(self.width):
+            left = sds[i]
+            for j in range(i if self.correlation else 0):
+                root[i][j] = left * partial_at[i, j]
+                left = left * (1 - partial_at[i, j] ** 2) ** 0.5
+            root[i][i] = left
+        return root
+
+
+@dataclass(frozen=True)
+class Model:
+    """Population values are laid out as each predictor's coefficients, then the shared parameters."""
+
+    spec: Spec
+    likelihood: Likelihood
+    data: dict[str, Floats]
+    linears: tuple[Linear, ...]
+    scalars: dict[str, Belief]
+    terms: tuple[Term, ...]
+    start: Floats
+    priors: dict[str, str]  # in words, by parameter
+
+    @property
+    def fixed(self) -> set[str]:
+        return {name for name, prior in self.priors.items() if prior.startswith(FIXED)}
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.data["y"])
+
+    @property
+    def beliefs(self) -> list[Belief]:
+        return [*(belief for linear in self.linears for belief in linear.beliefs), *self.scalars.values()]
+
+    @cached_property
+    def free(self) -> Ints:
+        return np.flatnonzero([isinstance(belief, Prior) for belief in self.beliefs])
+
+    @cached_property
+    def free_priors(self) -> list[Prior]:
+        return [belief for belief in self.beliefs if isinstance(belief, Prior)]
+
+    @cached_property
+    def slots(self) -> dict[str, slice]:
+        """Where each predictor's coefficients lie among the population values."""
+        ends = np.cumsum([0, *(len(linear.names) for linear in self.linears)]).tolist()
+        return {linear.predictor: slice(ends[i], ends[i + 1]) for i, linear in enumerate(self.linears)}
+
+    @cached_property
+    def to_prior(self) -> Floats:
+        matrix = np.eye(len(self.beliefs))
+        for linear in self.linears:
+            matrix[self.slots[linear.predictor], self.slots[linear.predictor]] = linear.to_prior
+        return matrix
+
+    def scalar_values(self, population: Floats) -> dict[str, Any]:
+        return dict(zip(self.scalars, population[len(population) - len(self.scalars) :], strict=True))
+
+    def linear_values(self, population: Floats, effects: list[Floats] | None = None) -> dict[str, Floats]:
+        """Return each row's linear predictors; `effects` has one (levels, k) array per term."""
+        linear = {l.predictor: population[self.slots[l.predictor]] @ l.basis.columns for l in self.linears}  # noqa: E741
+        for term, values in zip(self.terms, effects or (), strict=False):
+            linear[term.predictor] += np.einsum("kn,nk->n", term.columns, values[term.codes])
+        return linear
+
+    def take(self, rows: Ints) -> "Model":
+        """Return the same parameters and priors with fewer rows of evidence."""
+        taken = {id(linear.basis): linear.basis for linear in self.linears}
+        taken = {
+            key: replace(basis, columns=basis.columns.take(rows, axis=1)) for key, basis in taken.items()
+        }
+        return replace(
+            self,
+            data={name: values[rows] for name, values in self.data.items()},
+            linears=tuple(replace(linear, basis=taken[id(linear.basis)]) for linear in self.linears),
+            terms=tuple(
+                replace(t, codes=t.codes[rows], columns=t.columns.take(rows, axis=1)) for t in self.terms
+            ),
+        )

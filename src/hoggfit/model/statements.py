@@ -1,0 +1,137 @@
+"""The statements of `--prior`: "x ~ Normal(0, 1); sd(1|school) ~ HalfCauchy(5); nu = 4"."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+
+from hoggfit.errors import InputError
+from hoggfit.families.prior import ARGUMENTS, Prior
+
+type Belief = Prior | float  # a float fixes the parameter
+
+FIXED = "fixed at"
+_MAX_LENGTH = 200_000
+_STATEMENT = re.compile(r"(?:`[^`]*`|\[[^\[\]]*\]|[^;\n])+")
+_CALL = re.compile(r"\s*(\w+)\s*\(([^()]*)\)\s*")
+_EXAMPLE = 'Write statements such as "x ~ Normal(0, 1); nu = 4".'
+
+
+def _plain(name: str) -> str:
+    return "".join(name.split())
+
+
+@dataclass(frozen=True)
+class Statements:
+    text: str
+    beliefs: dict[str, Belief]  # by name, without white space
+
+    @classmethod
+    def parse(cls, text: str | None) -> "Statements":
+        if text and len(text) > _MAX_LENGTH:
+            raise InputError(f"--prior is over the limit of {_MAX_LENGTH:,} characters. Name whole terms.")
+        beliefs: dict[str, Belief] = {}
+        for statement in filter(str.strip, _STATEMENT.findall(text or "")):
+            try:
+                name, belief = _parse_statement(statement)
+            except InputError as error:
+                raise InputError(f'--prior "{statement.strip()}": {error}') from None
+            if name in beliefs:
+                raise InputError(f'--prior gives "{name}" twice. Keep one statement.')
+            beliefs[name] = belief
+        return cls(text or "", beliefs)
+
+
+class Lookup:
+    """Finds the statement for each of one model's parameters, and remembers which it used."""
+
+    def __init__(self, statements: Statements) -> None:
+        self._beliefs = statements.beliefs
+        # Back-quotes are optional, except where they tell the column `sigma` from the parameter.
+        self._unquoted = {name.replace("`", ""): name for name in self._beliefs}
+        self.used: set[str] = set()
+        self.offered: list[str] = []
+
+    def find(self, *names: str, floor: float = -math.inf, is_correlation: bool = False) -> Belief | None:
+        """Return the belief stated under the first of `names` that has one."""
+        self.offered.append(names[0])
+        for name in map(_plain, names):
+            key = name if name in self._beliefs else self._quoted_otherwise(name)
+            if key is not None:
+                self.used.add(key)
+                return _suited(self._beliefs[key], names[0], floor, is_correlation)
+        return None
+
+    def _quoted_otherwise(self, name: str) -> str | None:
+        bare = name.replace("`", "")
+        return None if bare.isidentifier() and bare in _RESERVED else self._unquoted.get(bare)
+
+
+_RESERVED = (
+    "Intercept",
+    "sigma",
+    "nu",
+    "alpha",
+    "shape",
+    "phi",
+    "outlier_share",
+    "outlier_mean",
+    "outlier_sd",
+)
+
+
+def _suited(belief: Belief, name: str, floor: float, is_correlation: bool) -> Belief:
+    is_lkj = isinstance(belief, Prior) and belief.kind == "LKJ"
+    if is_correlation and not is_lkj:
+        raise InputError(f'--prior: "{name}" takes LKJ(eta). For no correlation, write || in the formula.')
+    if is_lkj and not is_correlation:
+        raise InputError(f'--prior: LKJ is for correlations, and "{name}" is not one.')
+    if isinstance(belief, Prior):
+        return replace(belief, floor=floor)
+    if belief < floor:
+        raise InputError(f'--prior: "{name}" cannot be below {floor:g}.')
+    return belief
+
+
+def _parse_statement(statement: str) -> tuple[str, Belief]:
+    if statement.rstrip().endswith(")") and "~" in statement:
+        name, _, call = statement.rpartition("~")
+        belief: Belief = _parse_call(call)
+    else:
+        name, equals, value = statement.rpartition("=")
+        if not equals:
+            raise InputError(_EXAMPLE)
+        belief = _number(value)
+    if not name.strip():
+        raise InputError(_EXAMPLE)
+    return _plain(name), belief
+
+
+def _parse_call(text: str) -> Prior:
+    call = _CALL.fullmatch(text)
+    kinds = {kind.lower(): kind for kind in ARGUMENTS}
+    kind = kinds.get(call[1].lower().replace("_", "")) if call else None
+    if call is None or kind is None:
+        raise InputError(f"the distribution must be one of {', '.join(ARGUMENTS)}, with plain numbers.")
+    names = ARGUMENTS[kind]
+    usage = InputError(f"write {kind}({', '.join(names)}).")
+    parts = [part.rpartition("=") for part in call[2].split(",")]
+    if len(parts) != len(names):
+        raise usage
+    given = {key.strip() or default: value for (key, _, value), default in zip(parts, names, strict=True)}
+    if set(given) != set(names):
+        raise usage
+    return Prior(kind, tuple(_number(given[name]) for name in names))
+
+
+def _number(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise InputError(f'"{text.strip()}" is not a finite number.')
+    return value
+
+
+def describe(belief: Belief) -> str:
+    return belief.describe() if isinstance(belief, Prior) else f"{FIXED} {belief:g}"

@@ -1,0 +1,149 @@
+"""Derive a tape from PyMC's density and PyTensor's gradient of it."""
+
+import json
+from functools import cache, reduce
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hoggfit import cache as disk
+from hoggfit.model.likelihood import Likelihood
+from hoggfit.model.tape import OPERATIONS, Step, Tape
+
+_RENAMED = {
+    "truediv": "div",
+    "gammaln": "lgamma",
+    "psi": "digamma",
+    "switch": "where",
+    "neq": "ne",
+    "invert": "not",
+    "scalarmaximum": "maximum",
+    "scalarminimum": "minimum",
+}
+_traced: dict[str, Tape] = {}
+
+
+@cache
+def _library_key() -> str:
+    here = Path(__file__).parent
+    files = [*sorted((here.parent / "families").glob("*.py")), here / "likelihood.py", __file__]
+    return f"{disk.source_hash(*files)} {version('pymc')} {version('pytensor')}"
+
+
+def tape_of(likelihood: Likelihood) -> Tape:
+    curve = likelihood.curve.text if likelihood.curve else None
+    shape = (likelihood.link, curve, likelihood.predictors, likelihood.scalars, likelihood.data_names)
+    key = f"tape {likelihood.family.name} {shape} {_library_key()}"
+    if key not in _traced:
+        if (stored := disk.load(key)) is None:
+            stored = json.dumps(_trace(likelihood).to_json()).encode()
+            disk.store(key, stored)
+        _traced[key] = Tape.from_json(json.loads(stored))
+    return _traced[key]
+
+
+def _trace(likelihood: Likelihood) -> Tape:
+    import pymc as pm
+    import pytensor.tensor as pt
+    from pymc.logprob.utils import local_remove_check_parameter
+    from pytensor.graph.rewriting.basic import in2out
+    from pytensor.graph.rewriting.utils import rewrite_graph
+
+    def simplify(graph: Any) -> Any:
+        stages = ("canonicalize", "stabilize", "specialize")
+        unchecked = rewrite_graph(graph, include=(), custom_rewrite=in2out(local_remove_check_parameter))
+        return rewrite_graph(unchecked, include=stages, exclude=("fusion",))
+
+    names = {"linear": likelihood.predictors, "scalar": likelihood.scalars, "data": likelihood.data_names}
+    linear, scalars, data = ({name: pt.dscalar(f"{kind} {name}") for name in names[kind]} for kind in names)
+    distribution = likelihood.family.distribution(pm, likelihood.values(linear, scalars, data, pt))
+    density = simplify(pm.logp(distribution, data["y"]))
+    if likelihood.weights_multiply:
+        density = density * data["weights"]
+    slopes = pt.grad(density, [*linear.values(), *scalars.values()], disconnected_inputs="ignore")
+    recorder = _Recorder()
+    outputs = [recorder.record(simplify(output)).item() for output in (density, *slopes)]
+    return Tape(tuple(recorder.steps), tuple(outputs))
+
+
+class _Recorder:
+    """Walks a PyTensor graph. A small tensor, as in a mixture, becomes an array of step numbers."""
+
+    def __init__(self) -> None:
+        self.steps: dict[Step, int] = {}
+        self._seen: dict[Any, np.ndarray] = {}
+
+    def step(self, *step: Any) -> int:
+        return self.steps.setdefault(step, len(self.steps))
+
+    def constant(self, value: float) -> int:
+        return self.step("const", repr(float(value)))
+
+    def record(self, variable: Any) -> np.ndarray:
+        if variable not in self._seen:
+            self._seen[variable] = np.asarray(self._visit(variable))
+        return self._seen[variable]
+
+    def _visit(self, variable: Any) -> Any:
+        if variable.owner is None:
+            if hasattr(variable, "data"):
+                return np.vectorize(self.constant, otypes=[int])(variable.data)
+            return self.step(*variable.name.split(" ", 1))
+        node, op = variable.owner, variable.owner.op
+        kind = type(op).__name__
+        if kind == "Elemwise":
+            scalar_step = np.vectorize(lambda *args: self._scalar(op.scalar_op, node, *map(int, args)), [int])
+            return scalar_step(*map(self.record, node.inputs))
+        if kind == "MakeVector":
+            return [self.record(part).item() for part in node.inputs]
+        first = self.record(node.inputs[0])
+        if kind == "DimShuffle":
+            kept = [axis for axis in op.new_order if axis != "x"]
+            moved = first.transpose(kept + [axis for axis in range(first.ndim) if axis not in kept])
+            return moved.reshape([1 if axis == "x" else first.shape[axis] for axis in op.new_order])
+        if kind in ("Sum", "Max") and variable.ndim == 0:
+            name = "add" if kind == "Sum" else "maximum"
+            return reduce(lambda a, b: self.step(name, a, b), first.ravel().tolist())
+        if kind == "Subtensor" and variable.ndim == 0:
+            return first[int(node.inputs[1].data)]
+        if kind == "Alloc":
+            return np.broadcast_to(first, variable.type.shape)
+        raise NotImplementedError(f"no row kernel for PyTensor's {op}")
+
+    def _scalar(self, op: Any, node: Any, *args: int) -> int:
+        name = type(op).__name__.lower()
+        name = _RENAMED.get(name, name)
+        if name in ("add", "sub", "mul", "neg"):  # NumPy would take the sum of two truths as "or"
+            truths = [variable.dtype == "bool" for variable in node.inputs]
+            args = tuple(self.step("float", a) if truth else a for a, truth in zip(args, truths, strict=True))
+        if name in ("add", "mul", "and", "or", "maximum", "minimum"):
+            return reduce(lambda a, b: self.step(name, a, b), sorted(args, key=self._lateness))
+        if name in ("cast", "identity", "second"):
+            return self.step("float", args[-1]) if node.inputs[-1].dtype == "bool" else args[-1]
+        if name == "sqr":
+            return self.step("mul", args[0], args[0])
+        if name == "reciprocal":
+            return self.step("div", self.constant(1), args[0])
+        if name == "pow":
+            return self._power(*args)
+        if name in ("log2", "log10"):
+            return self.step("div", self.step("log", *args), self.constant(np.log(int(name[3:]))))
+        if name not in OPERATIONS:
+            raise NotImplementedError(f"no row kernel for PyTensor's {op}")
+        return self.step(name, *args)
+
+    def _lateness(self, index: int) -> tuple[bool, bool, int]:
+        """Operands that vary least are combined first, so that their sum or product can be hoisted."""
+        sources = Tape(tuple(self.steps), ()).sources()[index]
+        return "linear" in sources, "data" in sources, index
+
+    def _power(self, base: int, exponent: int) -> int:
+        kind, *value = list(self.steps)[exponent]
+        power = float(value[0]) if kind == "const" else np.nan
+        if not (0 < abs(power) <= 8 and (2 * power).is_integer()):
+            return self.step("pow", base, exponent)
+        factors = [base] * int(abs(power)) + ([] if power.is_integer() else [self.step("sqrt", base)])
+        product = reduce(lambda a, b: self.step("mul", a, b), factors)
+        return product if power > 0 else self.step("div", self.constant(1), product)
