@@ -1,0 +1,140 @@
+"""What a fit and a stack of fits both offer for new rows."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from hoggfit.arrays import Floats
+from hoggfit.cores import blocks, single_threaded_blas
+from hoggfit.errors import InputError
+from hoggfit.posterior.rows import RowDraws, keyed_generator
+from hoggfit.posterior.scoring import COLUMNS, SCORES, mix_draws, score, status_of
+from hoggfit.table import Table, read_table
+
+if TYPE_CHECKING:
+    from hoggfit.posterior.fit import Fit
+
+type Source = Table | pd.DataFrame | str | Path
+
+_NEGLIGIBLE_WEIGHT = 0.001
+
+
+def as_table(source: Source) -> Table:
+    return source if isinstance(source, Table) else read_table(source)
+
+
+class Predicts:
+    name: str
+    prob: float
+    _told_of_no_mean = False
+
+    @property
+    def members(self) -> tuple[Sequence["Fit"], Floats]:
+        raise NotImplementedError
+
+    @property
+    def has_mean(self) -> bool:
+        return all(fit.mean_exists for fit in self.members[0])
+
+    @property
+    def n_draws(self) -> int:
+        return min(fit.draws.count for fit in self.members[0])
+
+    def observed(self, data: Source) -> Floats | None:
+        """Return the response on its own scale, if the rows have it."""
+        return self.members[0][0].encoding.apply(as_table(data)).y
+
+    def predict(self, data: Source, prob: float | None = None, allow_failed: bool = False) -> pd.DataFrame:
+        """Return the rows with the `pred_` columns added. Intervals are equal-tailed."""
+        fits, weights = self.members
+        prob = self.prob if prob is None else prob
+        if not 0 < prob < 1:
+            raise InputError(f"--prob must lie between 0 and 1, such as 0.94, not {prob:g}.")
+        for fit in fits:
+            if not (fit.converged or allow_failed):
+                raise InputError(
+                    f'Model "{fit.name}" failed the convergence gate, so its numbers cannot be trusted. '
+                    "Choose another model, or pass --allow-failed (allow_failed=True) to score with it anyway."
+                )
+        if not self.has_mean and not self._told_of_no_mean:
+            object.__setattr__(self, "_told_of_no_mean", True)
+            logging.getLogger("hoggfit").warning(
+                'Under "%s" the tails are so heavy that the mean of %s does not exist. pred_mean is left empty; use pred_median.',
+                self.name, fits[0].encoding.response_name,
+            )  # fmt: skip
+        table = as_table(data)
+        frame = table.to_frame()
+        added = pd.DataFrame(score(fits, weights, fits[0].encoding.apply(table), prob), index=frame.index)
+        return pd.concat([_make_room(frame), added], axis=1)
+
+    def simulate(self, data: Source) -> Iterator[tuple[slice, Floats]]:
+        """Yield joint predictive draws, (rows, draws), by block. A row's noise is keyed by its line."""
+        fits, weights = self.members
+        design = fits[0].encoding.apply(as_table(data))
+        rows = [RowDraws(fit.spec, fit.draws, design) for fit in fits]
+        usable = status_of(fits, rows)[1]
+        for block in blocks(design.n_rows, rows[0].block_rows):
+            draws = np.full((block.stop - block.start, self.n_draws), np.nan)
+            if len(chosen := block.start + np.flatnonzero(usable[block])):
+                with single_threaded_blas(), np.errstate(all="ignore"):
+                    draws[usable[block]] = mix_draws([_simulate(each, chosen) for each in rows], weights)
+            yield block, draws
+
+
+def _simulate(rows: RowDraws, chosen: np.ndarray) -> Floats:
+    values, likelihood = rows.values(chosen), rows.likelihood
+    draws = np.full(values["mu"].shape, np.nan)
+    for place, line in enumerate(rows.design.lines[chosen]):
+        own = {name: v[place] if v.ndim == 2 else v for name, v in values.items()}
+        if np.isfinite(own["mu"]).all():
+            draws[place] = likelihood.family.simulate(own, keyed_generator("noise", int(line)))
+    return likelihood.transform.inverse(draws)
+
+
+def _make_room(frame: pd.DataFrame) -> pd.DataFrame:
+    """Rows scored before keep their old predictions, under other names."""
+    renamed = {}
+    for name in {*COLUMNS, *SCORES, "pred_status"}.intersection(frame.columns):
+        renamed[name] = f"input_{name}"
+        while renamed[name] in frame.columns:
+            renamed[name] = f"input_{renamed[name]}"
+    return frame.rename(columns=renamed) if renamed else frame
+
+
+class Stack(Predicts):
+    """Several fits of one ladder, mixed by their stacking weights."""
+
+    def __init__(self, fits: Sequence["Fit"], weights: Sequence[float]) -> None:
+        kept = sorted(
+            (p for p in zip(weights, fits, strict=True) if p[0] > _NEGLIGIBLE_WEIGHT), key=lambda p: -p[0]
+        )
+        if not kept:
+            raise InputError("No model of this run has a stacking weight, so there is nothing to stack.")
+        self.fits = [fit for _, fit in kept]
+        self.weights = np.array([weight for weight, _ in kept]) / sum(weight for weight, _ in kept)
+        self.name, self.prob = "stack of " + ", ".join(fit.name for fit in self.fits), self.fits[0].prob
+
+    @property
+    def members(self) -> tuple[Sequence["Fit"], Floats]:
+        return self.fits, self.weights
+
+
+def score_summary(scored: pd.DataFrame, observed: Floats) -> dict[str, Any]:
+    """Return the mean log score, RMSE and interval coverage of the rows that have a response and a prediction."""
+    known = ~np.isnan(observed) & scored["pred_median"].notna().to_numpy()
+    y, rows = observed[known], scored[known]
+    if not len(y):
+        return {"rows": 0, "log_score": None, "rmse": None, "coverage": None}
+    point = rows["pred_mean"].fillna(rows["pred_median"]).to_numpy()
+    figures = {
+        "log_score": rows["pred_log_score"].mean(),
+        "rmse": np.sqrt(np.mean((y - point) ** 2)),
+        "coverage": np.mean((rows["pred_low"] <= y) & (y <= rows["pred_high"])),
+    }
+    return {"rows": len(y)} | {
+        name: float(value) if np.isfinite(value) else None for name, value in figures.items()
+    }

@@ -1,0 +1,86 @@
+"""Draws of each row's distribution, a block of rows at a time so that nothing of size rows × draws is held."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+
+from hoggfit.arrays import Floats, Ints
+from hoggfit.cores import blocks
+from hoggfit.formula import Design, GroupTerm
+from hoggfit.model.likelihood import Likelihood
+from hoggfit.model.predictors import predictors_of
+from hoggfit.model.spec import Spec
+from hoggfit.posterior.draws import Draws, Effects
+
+_BLOCK_VALUES = 128_000  # a block's arrays stay in the second-level cache
+_PAD = 8  # BLAS sums a lone row in another order, which would make its last digit depend on the batch
+
+
+def keyed_generator(*key: object) -> np.random.Generator:
+    return np.random.default_rng(int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:16]))
+
+
+class RowDraws:
+    def __init__(self, spec: Spec, draws: Draws, design: Design) -> None:
+        self.draws, self.design = draws, design
+        self.likelihood = Likelihood.of(spec, design.encoding)
+        sigma = draws.coefficients.get("sigma")
+        sigma_names = tuple(name.removeprefix("sigma~") for name in sigma.names) if sigma else None
+        self.predictors = predictors_of(spec, design, sigma_names)
+        self.groups = [group for predictor in self.predictors.values() for group in predictor.groups]
+        self.data = self.likelihood.data(design)
+        self.block_rows = _PAD * int(
+            np.clip(_BLOCK_VALUES // (_PAD * draws.count), 1, 16 if self.groups else 1024)
+        )
+
+    def order(self) -> Ints:
+        """Return the rows sorted by group, so that a block reads few groups' effects."""
+        if not self.groups:
+            return np.arange(self.design.n_rows)
+        return np.argsort(max(self.groups, key=lambda group: len(group.levels)).codes, kind="stable")
+
+    def blocks(self, rows: Ints | None = None) -> list[Ints]:
+        rows = self.order() if rows is None else rows
+        return [rows[block] for block in blocks(len(rows), self.block_rows)]
+
+    def linear(self, rows: Ints, without: str | None = None) -> Floats:
+        """Return the linear predictors, (predictors, rows, draws), leaving out the grouping named `without`."""
+        count = len(rows)
+        rows = np.concatenate([rows, np.repeat(rows[-1], -count % _PAD)])
+        linear = np.empty((len(self.predictors), len(rows), self.draws.count))
+        for out, (name, predictor) in zip(linear, self.predictors.items(), strict=True):
+            np.matmul(predictor.X[rows], self.draws.coefficients[name].values, out=out)
+            for group, effects in zip(self.groups, self.draws.effects, strict=True):
+                if effects.predictor == name and effects.factor != without:
+                    levels, places = np.unique(group.codes[rows], return_inverse=True)
+                    Z = np.zeros((len(rows), len(levels), len(group.names)))
+                    Z[np.arange(len(rows)), places] = group.Z[rows]
+                    out += Z.reshape(len(rows), -1) @ _effects_of(levels, group, effects).reshape(
+                        -1, out.shape[1]
+                    )
+        return np.ascontiguousarray(linear[:, :count])
+
+    def inputs(
+        self, rows: Ints, linear: Floats | None = None
+    ) -> tuple[dict[str, Floats], dict[str, Floats], dict[str, Floats]]:
+        """Return the linear predictors, scalars and data, which broadcast to (rows, draws)."""
+        by_name = dict(zip(self.predictors, self.linear(rows) if linear is None else linear, strict=True))
+        return by_name, self.draws.scalars, {name: values[rows, None] for name, values in self.data.items()}
+
+    def values(self, rows: Ints, linear: Floats | None = None) -> dict[str, Any]:
+        return self.likelihood.values(*self.inputs(rows, linear))
+
+
+def _effects_of(levels: Ints, group: GroupTerm, effects: Effects) -> Floats:
+    known = len(effects.levels)
+    values = effects.values[np.clip(levels, 0, known - 1)]
+    for place in np.flatnonzero(levels >= known):
+        # One draw from the population for each new label, the same in any batch.
+        label = group.new_levels[levels[place] - known]
+        noise = keyed_generator(effects.prefix, effects.factor, effects.names, label).standard_normal(
+            values.shape[1:]
+        )
+        root = effects.root[group.by_codes[levels[place]] if len(effects.root) > 1 else 0]
+        values[place] = (root * noise).sum(axis=1)
+    return values
