@@ -1,0 +1,1 @@
+"""Numba code: row kernels, the whitened density and the inner loops of samplers and checks."""

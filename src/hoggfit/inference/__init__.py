@@ -1,0 +1,1 @@
+"""A model goes in and draws come out."""

@@ -1,0 +1,91 @@
+"""Independence Metropolis, for an ungrouped posterior that is nearly Gaussian.
+
+Proposals do not depend on the chain, so all of them are scored at once, by matrix products.
+"""
+
+import numpy as np
+
+from hoggfit.arrays import Floats
+from hoggfit.compiled.kernels import OverDraws
+from hoggfit.compiled.psis import smooth
+from hoggfit.cores import blocks, spread
+from hoggfit.inference.centre import Centre
+from hoggfit.inference.density import Density
+from hoggfit.inference.samples import Declined, Progress, Samples, Settings
+from hoggfit.model.parts import Model
+from hoggfit.model.trace import tape_of
+
+_PILOT, _BURN = 256, 10
+_LEAST_ACCEPTANCE, _LARGEST_K = 0.7, 0.7
+
+
+def sample_independently(centre: Centre, settings: Settings) -> Samples:
+    a = centre.density.arrangement
+    prior = Density(a, centre.density.whitening, prior_only=True)
+    (rng,) = settings.generators(1)
+    freedom = 30 + 10 * a.dimension  # tails a little heavier than the posterior's, in any dimension
+
+    def propose(count: int) -> tuple[Floats, Floats]:
+        z = rng.standard_normal((count, a.dimension)) / np.sqrt(rng.chisquare(freedom, (count, 1)) / freedom)
+        log_weights = 0.5 * (freedom + a.dimension) * np.log1p((z**2).sum(axis=1) / freedom)
+        values = np.empty((a.width, count))
+        for index, position in enumerate(z):
+            log_weights[index] += prior(position)[0]
+            values[:, index] = prior.values
+        log_weights += total_log_likelihood(a.model, values[: a.population])
+        return values, np.nan_to_num(log_weights, nan=-np.inf, neginf=-np.inf)
+
+    _check(_walk(propose(_PILOT)[1], rng))
+    values, log_weights = propose(settings.chains * (settings.draws + _BURN))
+    places = np.arange(len(log_weights)).reshape(settings.chains, -1)
+    chosen = np.array([own[_walk(log_weights[own], rng)] for own in places])
+    acceptance, pareto_k = _check(chosen), float(smooth(-log_weights[None], 1.0).pareto_k[0])
+    if not pareto_k < _LARGEST_K:
+        raise Declined(f"the proposals' weights had a Pareto k of {pareto_k:.2f}")
+    values = values.take(chosen[:, _BURN:].ravel(), axis=1)
+    notes = {"tune": _BURN, "acceptance": acceptance, "proposal_pareto_k": pareto_k}
+    return Samples(
+        *a.split(values), values[-1], np.zeros((settings.chains, settings.draws), dtype=bool), notes
+    )
+
+
+def _walk(log_weights: Floats, rng: np.random.Generator) -> np.ndarray:
+    """Return the proposal that a Metropolis chain holds at each step."""
+    held, current, weights = [], 0, log_weights.tolist()
+    for index, slack in enumerate(rng.exponential(size=len(weights)).tolist()):
+        if weights[index] + slack > weights[current]:
+            current = index
+        held.append(current)
+    return np.array(held)
+
+
+def _check(chosen: np.ndarray) -> float:
+    acceptance = float(np.mean(np.diff(chosen) != 0))
+    if acceptance < _LEAST_ACCEPTANCE:
+        raise Declined(f"only {acceptance:.0%} of proposals were accepted")
+    return acceptance
+
+
+def total_log_likelihood(model: Model, population: Floats) -> Floats:
+    likelihood, totals = model.likelihood, []
+    batches = blocks(population.shape[1], 512)
+    progress = Progress(f"{model.spec.name}: scoring proposals", len(batches) * model.n_rows)
+    for batch in batches:
+        part = np.ascontiguousarray(population[:, batch])
+        kernel = OverDraws(
+            tape_of(likelihood), likelihood.predictors, model.scalar_values(part), model.data, part.shape[1]
+        )
+
+        def total(stretch: slice, part: Floats = part, kernel: OverDraws = kernel) -> Floats:
+            sums = np.zeros(part.shape[1])
+            for first in range(stretch.start, stretch.stop, 96):
+                rows = slice(first, min(first + 96, stretch.stop))
+                linear = np.empty((len(model.linears), rows.stop - first, part.shape[1]))
+                for out, each in zip(linear, model.linears, strict=True):
+                    np.matmul(each.basis.columns[:, rows].T, part[model.slots[each.predictor]], out=out)
+                sums += kernel(first, linear).sum(axis=0)
+            progress.advance(stretch.stop - stretch.start)
+            return sums
+
+        totals.append(np.sum(spread(total, blocks(model.n_rows, 1920)), axis=0))
+    return np.concatenate(totals)

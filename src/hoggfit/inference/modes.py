@@ -1,0 +1,96 @@
+"""Search for rival modes. A likelihood that discounts far points can follow either of two clusters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hoggfit.arrays import Floats
+from hoggfit.families.base import apply_link
+from hoggfit.inference.arrangement import Arrangement
+from hoggfit.inference.bounds import bound_of, unbounded
+from hoggfit.inference.centre import Centre, find_centre, first_point, refine
+from hoggfit.model.defaults import rough_location
+from hoggfit.model.parts import Model
+from hoggfit.model.start import fit_coefficients, start_from
+
+_ROWS, _SUBSETS, _STARTS = 1000, 60, 3
+_NEGLIGIBLE = np.log(1e-3)
+
+
+@dataclass(frozen=True)
+class Modes:
+    dominant: Centre
+    rival_share: float  # the estimated share of the posterior in a second mode; 0 if none was found
+    leap: Floats | None  # from one to the other, in the dominant one's coordinates
+
+
+def find_modes(arrangement: Arrangement) -> Modes:
+    model = arrangement.model
+    found = [find_centre(arrangement, first_point(arrangement, model.start))]
+    if model.likelihood.family.is_robust and model.likelihood.curve is None and model.linears[0].names:
+        for start in _trimmed_starts(model, found[0].density.whitening.point.population):
+            centre = find_centre(arrangement, first_point(arrangement, start))
+            if all(_are_apart(other, centre) for other in found):
+                found.append(centre)
+    best, *rest = sorted(found, key=lambda centre: -np.nan_to_num(centre.log_mass, nan=-np.inf))
+    best = refine(best)
+    if not rest or not (odds := rest[0].log_mass - best.log_mass) > _NEGLIGIBLE:
+        return Modes(best, 0.0, None)
+    return Modes(best, float(1 / (1 + np.exp(-odds))), None if model.terms else _offset(best, rest[0]))
+
+
+def _offset(centre: Centre, other: Centre) -> Floats:
+    """Return where the other's population lies in this one's whitened coordinates."""
+    a, whitening = centre.density.arrangement, centre.density.whitening
+    here, there = (
+        np.array(
+            [
+                unbounded(bound_of(p), v)[0]
+                for p, v in zip(a.model.free_priors, point.population[a.model.free], strict=True)
+            ]
+        )
+        for point in (whitening.point, other.density.whitening.point)
+    )
+    return np.linalg.solve(whitening.core_map[:, a.small : a.core], there - here)
+
+
+def _are_apart(first: Centre, second: Centre) -> bool:
+    return min(np.linalg.norm(_offset(first, second)), np.linalg.norm(_offset(second, first))) > 2
+
+
+def _trimmed_starts(model: Model, fitted: Floats) -> list[Floats]:
+    """Return starts from least trimmed squares (Rousseeuw & Van Driessen 2006) that differ from the fit."""
+    rng = np.random.default_rng(0)
+    linear, rows = model.linears[0], rng.permutation(model.n_rows)[:_ROWS]
+    target = apply_link(model.likelihood.link, rough_location(model.likelihood, model.data))
+    X, y = linear.basis.columns[:, rows].T, target[rows]
+    width, keep = X.shape[1], (len(rows) + X.shape[1] + 1) // 2
+    # Subsets of `width` rows are seldom all clean when there are many columns, so fewer are tried.
+    weights = np.zeros((max(2, min(_SUBSETS, 600 // width**2 + 8) if width < 40 else 2), len(rows)))
+    for subset in weights[1:]:
+        subset[rng.permutation(len(rows))[: width + 1]] = 1
+    weights[0, np.argsort((X**2).sum(axis=1))[:keep]] = 1  # the rows of least leverage
+    ridge = 1e-8 * np.diag((X**2).sum(axis=0) + 1e-300)
+    for _ in range(4):
+        weighted = X.T * weights[:, None, :]
+        lines = (
+            np.linalg.solve(
+                weighted @ X + ridge, (weighted @ (y - np.median(y) * linear.is_centred))[..., None]
+            )[..., 0]
+            @ X.T
+        )
+        lines += np.median(y) * linear.is_centred
+        squares = (lines - y) ** 2
+        weights = (squares <= np.partition(squares, keep - 1, axis=1)[:, keep - 1, None]).astype(float)
+    losses = (weights * squares).sum(axis=1)
+    known, starts = [X @ fitted[model.slots["mu"]]], []
+    for index in np.argsort(losses):
+        tolerance = 1.5 * np.sqrt(np.median(squares[index]))
+        if losses[index] < 6 * losses.min() and all(
+            np.sqrt(np.mean((lines[index] - k) ** 2)) > tolerance for k in known
+        ):
+            known.append(lines[index])
+            starts.append(
+                start_from(model, {"mu": fit_coefficients(linear, target, rows[weights[index] > 0])})
+            )
+    return starts[:_STARTS]

@@ -1,0 +1,69 @@
+"""nutpie's NUTS on the whitened density: slower than fixed trajectories, but it follows awkward shapes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hoggfit.arrays import Floats
+from hoggfit.cores import core_count
+from hoggfit.inference.centre import Centre
+from hoggfit.inference.density import Density
+from hoggfit.inference.samples import Samples, Settings
+
+_TUNE = 600
+
+
+def sample_nuts(centre: Centre, settings: Settings) -> Samples:
+    import nutpie
+    from nutpie.compiled_pyfunc import from_pyfunc
+
+    a, whitening = centre.density.arrangement, centre.density.whitening
+
+    def make_expand(*_: Any) -> Callable[[Floats], dict[str, Floats]]:
+        density = Density(a, whitening, prior_only=True)
+
+        def expand(position: Floats) -> dict[str, Floats]:
+            density(position)
+            return {"quantities": density.values.copy()}
+
+        return expand
+
+    def start(seed: Any) -> Floats:
+        return centre.density.origin + 0.5 * centre.scales * np.random.default_rng(seed).standard_normal(
+            a.dimension
+        )
+
+    compiled = from_pyfunc(
+        a.dimension, lambda: Density(a, whitening), make_expand, [np.dtype(float)], [(a.width,)], ["quantities"],
+        make_initial_point_fn=start,
+    )  # fmt: skip
+    tune = _TUNE if settings.tune is None else max(settings.tune, 10)
+    running = nutpie.sample(
+        compiled,
+        draws=settings.draws * settings.thin,
+        tune=tune,
+        chains=settings.chains,
+        cores=core_count() if a.cost > 100_000 else 1,  # on cheap gradients, threads only queue for the GIL
+        seed=int(settings.generators(1)[0].integers(2**31)),
+        target_accept=0.99,
+        maxdepth=8,
+        save_warmup=False,
+        progress_bar=False,
+        blocking=False,  # the blocking call would swallow Ctrl-C
+    )
+    try:
+        trace = running.wait()
+    except BaseException:
+        running.cancel()
+        raise
+    kept = trace["posterior"]["quantities"].to_numpy()[:, settings.thin - 1 :: settings.thin]
+    values = np.ascontiguousarray(kept.reshape(-1, a.width).T)
+    diverging = (
+        trace["sample_stats"]["diverging"].to_numpy().reshape(settings.chains, -1, settings.thin).any(axis=2)
+    )
+    notes = {
+        "tune": tune,
+        "gradients_per_draw": float(trace["sample_stats"]["n_steps"].mean()) * settings.thin,
+    }
+    return Samples(*a.split(values), values[-1], diverging, notes)

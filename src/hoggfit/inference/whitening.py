@@ -1,0 +1,158 @@
+"""Choose coordinates in which the posterior is close to a standard Normal.
+
+Any choice leaves the posterior exact, since the density carries the Jacobian; a poor one only slows
+the sampler. Groupings are eliminated from the finest up, which is exact for nested ones and takes
+time linear in the levels. What a crossed grouping would fill in is left out.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import sparse
+
+from hoggfit.arrays import Floats, Ints
+from hoggfit.families.prior import Prior
+from hoggfit.inference.arrangement import Arrangement, Grouping
+from hoggfit.inference.curvature import Curvature, curvature_at
+
+
+@dataclass(frozen=True)
+class Point:
+    population: Floats
+    effects: Floats  # laid out as the whitened coordinates are
+    standard: Floats  # the same, divided by their roots
+    hypers: Floats
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """The map from whitened coordinates; zero goes to `point`."""
+
+    point: Point
+    stage_table: Ints
+    curvature: Floats
+    pull: Floats
+    core_map: Floats  # the population's offsets from (small effects, its own z, 1)
+    core_coupling: Floats
+    sparse_coupling: sparse.csr_array
+    fold_widths: list[float | None]
+    is_crossed: bool
+    stretch_vectors: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    stretch_gains: Floats = field(default_factory=lambda: np.empty(0))
+
+
+def whiten(arrangement: Arrangement, point: Point) -> Whitening:
+    small, core, size = arrangement.small, arrangement.core, arrangement.size
+    curvature = curvature_at(arrangement, point.population, point.effects)
+    roots = arrangement.term_roots(point.hypers)
+    x = point.effects.copy()
+    x[small:core] = 0
+    pull, diagonal = _prior_pull(arrangement, point, roots), np.zeros(size)
+    blocks, couplings, is_crossed = [], [], False
+    for number in reversed(range(len(arrangement.large))):
+        grouping, span = arrangement.large[number], arrangement.large[number].span
+        own, coupling, left_out = _eliminate(arrangement, number, curvature, roots)
+        pull[span] += (own @ x[span].reshape(grouping.levels, -1, 1)).ravel()
+        pull[span] += curvature.with_core[span] @ x[:core] + coupling @ x
+        diagonal[span] = np.einsum("gii->gi", own).ravel()
+        blocks.insert(0, own.ravel())
+        couplings.insert(0, coupling)
+        is_crossed |= left_out
+
+    reduced = curvature.with_core[:core]
+    root = inverse_root(reduced[small:, small:])
+    following = -root @ (root.T @ reduced[small:, :small])
+    own = reduced[:small, :small] + reduced[:small, small:] @ following
+    own = (own + own.T) / 2
+    pull[:small] += own @ x[:small]
+    diagonal[:small] = np.diag(own)
+    offsets = np.cumsum([own.size, *(len(block) for block in blocks)])
+    stages = [
+        (0, int(small > 0), small, 0),
+        *((g.first, g.levels, g.width, at) for g, at in zip(arrangement.large, offsets, strict=False)),
+    ]
+    return Whitening(
+        point=point,
+        stage_table=np.array(stages, dtype=np.int64),
+        curvature=np.concatenate([own.ravel(), *blocks]),
+        pull=pull,
+        core_map=np.hstack([following, root, -(following @ x[:small])[:, None]]),
+        core_coupling=np.ascontiguousarray(curvature.with_core.T),
+        sparse_coupling=sparse.vstack([sparse.csr_array((core, size)), *couplings], format="csr"),
+        fold_widths=[_fold_width(hyper.belief, diagonal[hyper.slots]) for hyper in arrangement.hypers],
+        is_crossed=is_crossed,
+    )
+
+
+def inverse_root(precision: Floats) -> Floats:
+    """Return R with R R' = the inverse, in any units, and finite even if the matrix is nearly singular."""
+    scale = np.sqrt(np.maximum(np.diag(precision), 1e-300))
+    sizes, directions = np.linalg.eigh(precision / scale / scale[:, None])
+    return (directions / np.sqrt(np.maximum(sizes, 1e-14))) @ directions.T / scale[:, None]
+
+
+def _prior_pull(arrangement: Arrangement, point: Point, roots: list[Floats]) -> Floats:
+    """Return the likelihood's slope by each effect that would just balance its prior at the point."""
+    pull = np.zeros(arrangement.size)
+    for index, term in enumerate(arrangement.model.terms):
+        slots, root = arrangement.term_slots[index], roots[index]
+        inverse = np.linalg.inv(root + np.eye(term.width) * (root == 0))
+        pull[slots] = np.einsum("gji,gj->gi", inverse[term.classes], point.standard[slots])
+    return pull
+
+
+def _eliminate(
+    arrangement: Arrangement, number: int, curvature: Curvature, roots: list[Floats]
+) -> tuple[Floats, sparse.csr_array, bool]:
+    """Integrate one large grouping out of `curvature`.
+
+    Returns its own blocks, its coupling to the large groupings before it, and whether fill was left out.
+    """
+    grouping, earlier = arrangement.large[number], arrangement.large[:number]
+    span, k, core = grouping.span, grouping.width, arrangement.core
+    rows = curvature.among_groups[span].tocoo()
+    own = np.zeros((grouping.levels * k, k))
+    inside = (rows.col >= span.start) & (rows.col < span.stop)
+    own[rows.row[inside], (rows.col[inside] - span.start) % k] = rows.data[inside]
+    own = own.reshape(-1, k, k)
+    root = _level_roots(arrangement, grouping, roots)
+    covariance = root @ np.linalg.solve(root.mT @ own @ root + np.eye(k), root.mT)
+    to_core = curvature.with_core[span]
+    solved = (covariance @ to_core.reshape(grouping.levels, k, core)).reshape(len(to_core), core)
+    curvature.with_core[:core] -= to_core.T @ solved
+
+    def coupled(groupings: list[Grouping]) -> sparse.csr_array:
+        wanted = np.zeros(arrangement.size, dtype=bool)
+        for other in groupings:
+            wanted[other.span] = True
+        kept = wanted[rows.col]
+        return sparse.csr_array((rows.data[kept], (rows.row[kept], rows.col[kept])), rows.shape)
+
+    coupling = coupled(earlier)
+    parents = [other for other in earlier if grouping.is_nested_in(other)]
+    if earlier:
+        curvature.with_core -= coupling.T @ solved
+    if parents:
+        to_parents, count = coupled(parents), np.arange(grouping.levels + 1)
+        through = to_parents.T @ sparse.bsr_array((covariance, count[:-1], count)).tocsr()
+        sideways = through @ (coupling - to_parents)
+        curvature.among_groups = sparse.csr_array(
+            curvature.among_groups - through @ to_parents - sideways - sideways.T
+        )
+    return own, coupling, len(parents) < len(earlier)
+
+
+def _level_roots(arrangement: Arrangement, grouping: Grouping, roots: list[Floats]) -> Floats:
+    stacked, first = np.zeros((grouping.levels, grouping.width, grouping.width)), 0
+    for index in grouping.terms:
+        term = arrangement.model.terms[index]
+        own = slice(first, first := first + term.width)
+        stacked[:, own, own] = roots[index][term.classes]
+    return stacked
+
+
+def _fold_width(belief: Prior | float, information: Floats) -> float | None:
+    """A group sd stops looking like zero at about a typical level's standard error."""
+    if not isinstance(belief, Prior) or not len(information):
+        return None
+    return float((max(np.median(information), 0.0) + belief.canonical()[2] ** -2) ** -0.5)
