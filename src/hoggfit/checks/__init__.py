@@ -1,0 +1,1 @@
+"""Convergence, LOO, comparison and predictive checks."""

@@ -1,0 +1,52 @@
+"""PSIS-LOO for every row, on the response's own scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hoggfit.arrays import Floats, Ints
+from hoggfit.compiled.kernels import OverDraws
+from hoggfit.compiled.psis import smooth
+from hoggfit.cores import blocks, spread
+from hoggfit.inference.samples import Progress
+from hoggfit.model.tape import Tape
+from hoggfit.posterior.rows import RowDraws
+
+
+@dataclass(frozen=True)
+class Loo:
+    elpd: Floats
+    pareto_k: Floats
+    lpd: Floats
+    log_cap: Floats  # on the modelled scale; see `Smoothed`
+    threshold: float  # the Pareto k above which this many draws give no sound answer
+
+    @property
+    def doubtful(self) -> Ints:
+        """Return the rows that PSIS cannot answer, the worst first."""
+        rows = np.flatnonzero((self.pareto_k > self.threshold) | ~np.isfinite(self.elpd))
+        return rows[np.argsort(np.nan_to_num(self.elpd - self.lpd, nan=-np.inf)[rows], kind="stable")]
+
+
+def psis_loo(rows: RowDraws, tape: Tape, efficiency: float, label: str) -> Loo:
+    order, draws, likelihood = rows.order(), rows.draws, rows.likelihood
+    data = {name: values[order] for name, values in rows.data.items()}
+    kernel = OverDraws(tape, likelihood.predictors, draws.scalars, data, draws.count)
+    results, progress = np.empty((4, len(order))), Progress(f"{label}: LOO", len(order))
+
+    def work(block: slice) -> None:
+        smoothed = smooth(kernel(block.start, rows.linear(order[block])), efficiency)
+        results[:, order[block]] = smoothed.elpd, smoothed.pareto_k, smoothed.lpd, smoothed.log_cap
+        progress.advance(block.stop - block.start)
+
+    spread(work, blocks(len(order), rows.block_rows))
+    assert rows.design.y is not None
+    results[[0, 2]] += likelihood.log_jacobian(rows.design.y)
+    return Loo(*results, threshold=min(0.7, 1 - 1 / np.log10(draws.count)))
+
+
+def total_and_error(pointwise: Floats, clusters: Ints | None = None) -> tuple[float, float]:
+    """Return the sum and its standard error, counting each cluster of rows as one observation."""
+    deviations = pointwise - pointwise.mean()
+    deviations = deviations if clusters is None else np.bincount(clusters, deviations)
+    return float(pointwise.sum()), float(np.sqrt(deviations @ deviations))

@@ -1,0 +1,135 @@
+"""Sound leave-one-out scores for the rows that PSIS cannot answer, within a fixed amount of work."""
+
+import logging
+from collections import Counter
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hoggfit.arrays import Floats, Ints
+from hoggfit.checks.integration import integrate
+from hoggfit.checks.loo import Loo
+from hoggfit.checks.refits import Estimate, Refit, average, bridge, log_likelihood
+from hoggfit.formula import Design
+from hoggfit.inference.arrangement import Arrangement
+from hoggfit.inference.centre import Centre, NoFiniteStart
+from hoggfit.inference.samples import Settings
+from hoggfit.model.parts import Model
+from hoggfit.posterior.fit import Fit
+
+_BUDGET = 1e6  # divided by the nanoseconds of one gradient, gives the number of refits
+_FEWEST_REFITS, _MOST_REFITS, _FOLDS = 2, 30, 10
+_PRECISE, _DOUBTFUL = 0.1, 0.5  # Monte Carlo errors of a row's elpd
+_REFIT_DRAWS = 300
+
+
+class _Repair:
+    def __init__(self, fit: Fit, model: Model, design: Design, centre: Centre | None, seed: int) -> None:
+        self.fit, self.model, self.design, self.centre, self.seed = fit, model, design, centre, seed
+        self.found: dict[int, tuple[str, Estimate]] = {}
+        self.refits = 0
+
+    def refit(self, rows: Ints) -> Refit:
+        self.refits += 1
+        return Refit(
+            self.model, rows, Settings(_REFIT_DRAWS, 2, 80, (self.seed, 1, self.refits)), self.centre
+        )
+
+    @cached_property
+    def whole(self) -> Refit:
+        return self.refit(np.empty(0, dtype=np.int64))
+
+    def alone(self, row: int) -> None:
+        """A row's leave-one-out density is the ratio of the evidence with it to that without."""
+        rows = np.array([row])
+        refit = self.refit(rows)
+        estimate = bridge(
+            *(
+                log_likelihood(self.model, draws, self.design, rows)[0]
+                for draws in (self.fit.draws, refit.draws)
+            )
+        )
+        if estimate.error > _PRECISE:  # the two posteriors hardly overlap, so each is bridged to a Normal
+            first, second = self.whole.log_evidence, refit.log_evidence
+            indirect = Estimate(first.value - second.value, float(np.hypot(first.error, second.error)))
+            estimate = min(estimate, indirect, key=lambda each: each.error)
+        self.found[row] = "refit", estimate
+
+    def in_folds(self, rows: Ints, folds: int) -> None:
+        # Rows of one group go to different folds, so that each keeps the others' evidence.
+        for term in self.model.terms:
+            rows = rows[np.argsort(term.codes[rows], kind="stable")]
+        for fold in (rows[number::folds] for number in range(folds)):
+            values, errors = average(self.model, self.refit(fold).draws, self.design, fold)
+            self.found |= {
+                row: ("k-fold", Estimate(*both))
+                for row, *both in zip(fold.tolist(), values, errors, strict=True)
+            }
+
+
+def repair_loo(
+    fit: Fit, model: Model, design: Design, loo: Loo, centre: Centre | None, seed: int
+) -> tuple[Loo, dict[str, Any]]:
+    """Return the repaired LOO, and an account of what was done and what is still in doubt."""
+    doubtful, work = loo.doubtful, _Repair(fit, model, design, centre, seed)
+    if len(doubtful) and fit.converged:
+        logging.getLogger("hoggfit").info(
+            "%s: repairing LOO for %d rows with a high Pareto k", fit.name, len(doubtful)
+        )
+        for row, (elpd, k) in integrate(fit.row_draws(design, 1000), fit.tape, doubtful).items():
+            if not k > min(loo.threshold, 2 / 3) and np.isfinite(elpd):
+                work.found[row] = "integration", Estimate(elpd, 0.0)
+        try:
+            _refit_the_rest(
+                work, np.array([row for row in doubtful if row not in work.found], dtype=np.int64)
+            )
+        except NoFiniteStart:
+            logging.getLogger("hoggfit").warning(
+                "%s: a refit could not start, so some rows stay in doubt", fit.name
+            )
+    assert design.y is not None
+    elpd = loo.elpd.copy()
+    for row, (_, estimate) in work.found.items():
+        elpd[row] = estimate.value + fit.likelihood.log_jacobian(design.y[[row]])[0]
+    left = [row for row in doubtful if row not in work.found or not work.found[row][1].error < _DOUBTFUL]
+    methods = Counter(method for method, _ in work.found.values())
+    return replace(loo, elpd=elpd), {
+        "method": "+".join(["psis", *methods]),
+        "threshold": loo.threshold,
+        "high_k_rows": len(doubtful),
+        "repaired": dict(methods),
+        "refits": work.refits,
+        "rows_in_doubt": len(left),
+        "lines_in_doubt": design.lines[left[:20]],
+    }
+
+
+def _refit_the_rest(work: _Repair, rows: Ints) -> None:
+    if not len(rows):
+        return
+    allowed = int(np.clip(_BUDGET / Arrangement(work.model).cost, _FEWEST_REFITS, _MOST_REFITS))
+    alone = rows.tolist()
+    if len(rows) > allowed:
+        # A fold must be a small part of the table, however dear the refits.
+        folds = min(_FOLDS, max(allowed // 2, -(-len(rows) * _FOLDS // work.model.n_rows)))
+        work.in_folds(rows, folds)
+        alone = [row for row in alone if work.found[row][1].error > _DOUBTFUL / 2][:allowed]
+    for row in alone:
+        work.alone(row)
+
+
+def leave_groups_out(model: Model, design: Design, groups: Ints, seed: int) -> Floats:
+    """Return each row's log score when its whole group is unseen, from up to ten folds of groups."""
+    count = int(groups.max()) + 1
+    # Groups are dealt out by size, which keeps the folds about equal.
+    fold_of = np.argsort(np.argsort(-np.bincount(groups), kind="stable")) % min(count, _FOLDS)
+    scores = np.empty(model.n_rows)
+    for fold in range(min(count, _FOLDS)):
+        logging.getLogger("hoggfit").info("%s: leaving groups out, fold %d", model.spec.name, fold + 1)
+        rows = np.flatnonzero(fold_of[groups] == fold)
+        refit = Refit(model, rows, Settings(1000, 2, 150, (seed, 2, fold)))
+        scores[rows] = average(model, refit.draws, design, rows)[0]
+    assert design.y is not None
+    return scores + model.likelihood.log_jacobian(design.y)

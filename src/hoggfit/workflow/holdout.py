@@ -1,0 +1,49 @@
+"""Which rows `--holdout` sets aside."""
+
+import operator
+import re
+
+import numpy as np
+import pandas as pd
+
+from hoggfit.arrays import Bools
+from hoggfit.errors import InputError
+from hoggfit.table import Table, read_table
+
+_COMPARISONS = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    "==": operator.eq,
+    "=": operator.eq,
+    ">": operator.gt,
+    "<": operator.lt,
+}
+_RULE = re.compile(r"\s*(`[^`]+`|[^<>=]+?)\s*(>=|<=|==|=|>|<)\s*(.+?)\s*")
+
+
+def held_out_rows(table: Table, rule: str) -> Bools:
+    """A bare column name means its last value: the largest number, the latest date or the last label."""
+    parts = None if table.has(rule) else _RULE.fullmatch(rule)
+    name = (parts[1] if parts else rule).strip("`")
+    column = table.column(name)
+    if column.kind == "label":
+        labels = table.labels(name)
+        values = np.where(labels.codes < 0, np.nan, labels.codes)
+        order = list(labels.categories)
+        if parts and parts[3].strip("\"'") not in order:
+            raise InputError(f'--holdout: column "{name}" of {table.name} has no label "{parts[3]}".')
+        edge = order.index(parts[3].strip("\"'")) if parts else len(order) - 1
+    else:
+        values = table.lenient(name, column.kind, column.habit)
+        edge = (
+            read_table(pd.DataFrame({name: [parts[3]]})).lenient(name, column.kind)[0]
+            if parts
+            else np.nanmax(values)
+        )
+    held = _COMPARISONS[parts[2] if parts else "="](values, edge)
+    if held.all() or not held.any():
+        raise InputError(
+            f'--holdout "{rule}" matches {"every" if held.any() else "no"} row of {table.name}. '
+            'Give a rule that splits the rows, such as "year>=2024".'
+        )
+    return held

@@ -1,0 +1,54 @@
+"""What to fit, and how. Nothing heavy is imported here, so that usage errors are quick."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from hoggfit.errors import InputError
+
+LIMITS = {"draws": (10, 100_000), "tune": (0, 100_000), "chains": (1, 64), "seed": (0, 2**63 - 1)}
+SAMPLERS = ("auto", "pymc")
+
+
+def _option(default: Any, help: str) -> Any:
+    return field(default=default, metadata={"help": help})
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    formula: str = field(metadata={"help": 'lme4 syntax, such as "y ~ x + (1 + x | g); sigma ~ x"'})
+    family: str | None = _option(
+        None, "the likelihood that the ladder starts from (default: from the response)"
+    )
+    models: str | None = _option(None, "exactly these models, comma separated, in place of the ladder")
+    exposure: str | None = _option(None, "column of exposures, for counts")
+    trials: str | None = _option(None, "column of numbers of trials, for a binomial response")
+    weights: str | None = _option(None, "column of weights, which divide the variance")
+    se: str | None = _option(None, "column of known standard errors of the response")
+    prior: str | None = _option(None, 'statements in the data\'s units, such as "x ~ Normal(0, 1); nu = 4"')
+    draws: int = _option(1000, "draws per chain")
+    tune: int | None = _option(None, "warm-up draws per chain (default: what the sampler needs)")
+    chains: int = _option(4, "number of chains")
+    seed: int = _option(1, "the same seed gives the same numbers")
+    prob: float = _option(0.94, "the mass of every interval")
+    sampler: str = _option("auto", "auto, or pymc for plain pm.sample on the same model")
+    loo_group: str | None = _option(None, "compare models by leaving out whole groups of this column")
+    holdout: str | None = _option(
+        None, 'rows to test on and not fit: "year" for its last value, or "year>=2024"'
+    )
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.formula, str) or not self.formula.strip():
+            raise InputError('Give a formula, such as --formula "y ~ x".')
+        if isinstance(self.models, list | tuple):
+            object.__setattr__(self, "models", ",".join(self.models))
+        for name, (low, high) in LIMITS.items():
+            value = getattr(self, name)
+            if value is None and name == "tune":
+                continue
+            if not hasattr(value, "__index__") or isinstance(value, bool) or not low <= value <= high:
+                raise InputError(f"--{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
+            object.__setattr__(self, name, int(value))
+        if not isinstance(self.prob, float) or not 0 < self.prob < 1:
+            raise InputError(f"--prob must lie between 0 and 1, such as 0.94, not {self.prob!r}.")
+        if self.sampler not in SAMPLERS:
+            raise InputError(f'--sampler must be {" or ".join(SAMPLERS)}, not "{self.sampler}".')

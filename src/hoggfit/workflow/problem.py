@@ -1,0 +1,194 @@
+"""Turn a table and options into a problem that is known to be fit to run."""
+
+import logging
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import cached_property
+
+import numpy as np
+
+from hoggfit.arrays import Bools, Ints
+from hoggfit.cores import single_threaded_blas
+from hoggfit.errors import InputError, name_lines
+from hoggfit.formula import Design, Roles, learn, parse
+from hoggfit.model.build import Builder
+from hoggfit.model.spec import Spec
+from hoggfit.model.statements import Statements
+from hoggfit.table import Table
+from hoggfit.workflow import refusals
+from hoggfit.workflow.holdout import held_out_rows
+from hoggfit.workflow.options import FitOptions
+from hoggfit.workflow.rungs import possible_specs
+
+
+@dataclass(frozen=True)
+class Problem:
+    design: Design
+    options: FitOptions
+    builder: Builder
+    first: Spec  # where the ladder starts
+    named: tuple[str, ...]  # the models asked for in its place, if any
+    held_out: Table | None
+    clusters: Ints | None  # the groups that --loo-group leaves out
+    notices: tuple[str, ...]
+
+    @cached_property
+    def data_hash(self) -> str:
+        return self.design.data_hash()
+
+
+def prepare(table: Table, options: FitOptions) -> Problem:
+    named = tuple(
+        dict.fromkeys(n for name in (options.models or "").lower().split(",") if (n := "".join(name.split())))
+    )
+    specs = [Spec.parse(name) for name in named if name != "ols"]
+    asked = None if options.family in (None, "ols") else Spec.parse(str(options.family))
+    named = named or (("ols",) if options.family == "ols" else ())
+    statements, notices = Statements.parse(options.prior), list[str]()
+    held = held_out_rows(table, options.holdout) if options.holdout else None
+    design = _learn(table, options, options.formula, held, notices)
+    first = (specs[0] if specs else Spec()) if named else asked or _default_start(design)
+    if first.likelihood == "bernoulli" and (recoded := _as_zero_and_one(design, notices)):
+        design = _learn(table, options, recoded, held, [])
+    builder = Builder(design, statements)
+    possible = specs if named else possible_specs(first, design, statements)
+    refusals.check_comparable(possible)
+    if "ols" in named and (
+        design.encoding.formula.curve is not None or {"exposure", "trials"} & design.data.keys()
+    ):
+        raise InputError(
+            '"ols" fits a straight formula, with no curve, --exposure or --trials. Remove it from --models.'
+        )
+    with single_threaded_blas():
+        for spec in possible or [Spec()]:
+            refusals.check_spec(spec, design, options.draws * options.chains)
+            refusals.check_model(builder.build(spec), design)
+    if possible:
+        _check_statements(builder)
+    notices += _notices(design, possible)
+    for notice in notices:
+        logging.getLogger("hoggfit").warning("%s", notice)
+    clusters = _clusters(table, design, options.loo_group) if options.loo_group else None
+    return Problem(
+        design,
+        options,
+        builder,
+        first,
+        named,
+        None if held is None else table.take(held),
+        clusters,
+        tuple(notices),
+    )
+
+
+def _learn(table: Table, options: FitOptions, text: str, held: Bools | None, notices: list[str]) -> Design:
+    formula, roles = parse(text), Roles(options.exposure, options.trials, options.weights, options.se)
+    design = learn(formula, table, roles, held)
+    refusals.check_roles(design)
+    if count := len(design.dropped_lines):
+        lines = name_lines(design.dropped_lines, count, design.line_unit)
+        notices.append(
+            f"{design.source}: left out of every model for a missing value: {count:,} of {table.n_rows:,} rows ({lines})."
+        )
+    empty = np.zeros(design.n_rows, dtype=bool)
+    for role in design.data.keys() - {"se"}:
+        empty |= design.data[role] == 0
+    if not empty.any():
+        return design
+    lines = name_lines(design.lines[empty], int(empty.sum()), design.line_unit)
+    notices.append(
+        f"{design.source}: left out for zero exposure, trials or weight, which carries no information: {lines}."
+    )
+    aside = np.zeros(table.n_rows, dtype=bool) if held is None else held.copy()
+    aside[design.rows[empty]] = True
+    return replace(
+        learn(formula, table, roles, aside),
+        dropped_lines=np.union1d(design.dropped_lines, design.lines[empty]),
+    )
+
+
+def _default_start(design: Design) -> Spec:
+    assert design.y is not None
+    if "trials" in design.data:
+        return Spec("binomial")
+    if "exposure" in design.data:
+        return Spec("poisson")
+    low, high = design.y.min(), design.y.max()
+    two_valued = ((design.y == low) | (design.y == high)).all() and (
+        {low, high} <= {0, 1} or (low < high and design.n_rows > 2)
+    )
+    return Spec(
+        "bernoulli"
+        if two_valued and design.encoding.transform.is_identity and "se" not in design.data
+        else "normal"
+    )
+
+
+def _as_zero_and_one(design: Design, notices: list[str]) -> str | None:
+    """Return the formula with a response of two other numbers, such as 1 and 2, rescaled to 0 and 1."""
+    formula, values = design.encoding.formula, np.unique(np.asarray(design.y)).tolist()
+    if len(values) != 2 or values == [0, 1] or not formula.transform.is_identity:
+        return None
+    low, high = values
+    notices.append(
+        f'{design.source}: the response "{formula.response.text}" counts {high:g} as success and {low:g} as failure.'
+    )
+    left = f"I((({formula.response_text}) {'-' if low >= 0 else '+'} {abs(low)!r}) / {high - low!r})"
+    return formula.text.replace(formula.response_text, left, 1)
+
+
+def _check_statements(builder: Builder) -> None:
+    offered = list(dict.fromkeys(builder.lookup.offered))
+    for name in builder.statements.beliefs.keys() - builder.lookup.used:
+        near = get_close_matches(name, offered, n=1)
+        hint = (
+            f'Did you mean "{near[0]}"?'
+            if near
+            else f"They have {', '.join(offered[:12])}{', ...' * (len(offered) > 12)}."
+        )
+        raise InputError(
+            f'--prior names "{name}", which is not a parameter of any model to be fitted. {hint}'
+        )
+
+
+def _notices(design: Design, specs: list[Spec]) -> list[str]:
+    formula, notices = design.encoding.formula, []
+    if specs and formula.has_groups and not any(spec.has_groups for spec in specs):
+        notices.append(
+            "None of these models uses the formula's group terms. Add +hierarchical to a model's name."
+        )
+    if specs and formula.has_sigma and not any("heteroscedastic" in spec.traits for spec in specs):
+        notices.append(
+            "None of these models is heteroscedastic, so the formula's sigma statement is not used."
+        )
+    if any("hierarchical" in spec.traits for spec in specs):
+        sizes = {
+            g.factor: len(g.levels) for predictor in design.predictors.values() for g in predictor.groups
+        }
+        notices += [
+            f'"{name}" has only {n} groups, so its group scale rests largely on its prior.'
+            for name, n in sizes.items()
+            if n < 5
+        ]
+    if (
+        specs
+        and specs[0].family.is_discrete
+        and np.ptp(y := np.asarray(design.y) / design.data.get("trials", 1.0)) == 0
+    ):
+        notices.append(
+            f"Every row has the same outcome ({y[0]:g}), so the size of the estimates comes from the prior."
+        )
+    return notices
+
+
+def _clusters(table: Table, design: Design, column: str) -> Ints:
+    codes = table.labels(column).codes[design.rows]
+    design.refuse(
+        codes < 0, column, "missing, which --loo-group cannot place", "Fill in or remove those rows."
+    )
+    levels, clusters = np.unique(codes, return_inverse=True)
+    if len(levels) < 2:
+        raise InputError(
+            f'--loo-group: column "{column}" of {table.name} has one group, so none can be left out.'
+        )
+    return clusters

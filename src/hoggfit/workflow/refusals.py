@@ -1,0 +1,112 @@
+"""Refuse, before anything is fitted, data that a model cannot describe."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hoggfit.errors import InputError
+from hoggfit.families import families
+from hoggfit.formula import Design
+from hoggfit.model.likelihood import Likelihood
+from hoggfit.model.parts import Model
+from hoggfit.model.predictors import predictors_of
+from hoggfit.model.spec import Spec
+
+_MOST_STORED_VALUES = 500_000_000  # 4 GB of draws for one model
+
+
+def check_roles(design: Design) -> None:
+    columns = design.encoding.roles.given
+    for role, values in design.data.items():
+        design.refuse(
+            values < 0, columns[role], f"below 0, which --{role} cannot be", "Correct or remove those rows."
+        )
+    for role in {"exposure", "trials"}.intersection(design.data):
+        impossible = (design.data[role] == 0) & (design.y != 0)
+        design.refuse(
+            impossible, columns[role], "of 0 where the response is not 0", "Correct or remove those rows."
+        )
+
+
+def check_comparable(specs: Sequence[Spec]) -> None:
+    kinds = {spec.family.is_discrete: spec.name for spec in specs}
+    if len(kinds) > 1:
+        raise InputError(
+            f'"{kinds[True]}" gives probabilities of whole numbers and "{kinds[False]}" gives a density, '
+            "so LOO cannot compare them. Fit them in separate runs."
+        )
+
+
+def check_spec(spec: Spec, design: Design, draws: int) -> None:
+    family, encoding = spec.family, design.encoding
+    formula, roles, model = encoding.formula, encoding.roles.given, f'Model "{spec.name}"'
+    for role in roles.keys() - set(family.roles):
+        able = ", ".join(name for name, other in families().items() if role in other.roles)
+        raise InputError(
+            f"{model} cannot use --{role}, which is for {able}. Drop it or choose another model."
+        )
+    needs = {
+        "needs --trials, the column with the number of trials": "trials" in family.roles
+        and "trials" not in roles,
+        "needs a group term in the formula, such as (1 | g)": spec.has_groups and not formula.has_groups,
+        "would take a log twice. Remove log_y or the formula's transform": "log_y" in spec.traits
+        and not encoding.transform.is_affine,
+        "cannot use --se, which is on the scale of the formula's left side": "log_y" in spec.traits
+        and "se" in roles,
+        "cannot put a link on a curve. Write exp() in the curve": "log_link" in spec.traits
+        and formula.curve is not None,
+        f"cannot fit {formula.response_text}. Model the response itself": not family.has_sigma
+        and not encoding.transform.is_affine,
+    }
+    for fault, applies in needs.items():
+        if applies:
+            raise InputError(f"{model} {fault}.")
+    _check_response(spec, design)
+    predictors = predictors_of(spec, design).values()
+    count = sum(len(p.names) + sum(len(g.levels) * len(g.names) for g in p.groups) for p in predictors)
+    if count * draws > _MOST_STORED_VALUES:
+        raise InputError(
+            f"{model} has {count:,} parameters, and {draws:,} draws of each pass the limit of "
+            f"{_MOST_STORED_VALUES:,} values. Use fewer --draws, or coarser groups."
+        )
+
+
+def _check_response(spec: Spec, design: Design) -> None:
+    encoding, likelihood = design.encoding, Likelihood.of(spec, design.encoding)
+    response, data = encoding.response_name, likelihood.data(design)
+    y = data["y"]
+    if "log_y" in spec.traits:
+        design.refuse(
+            ~np.isfinite(y), response, "of 0 or less, which have no log", "Remove those rows or drop log_y."
+        )
+    if "log_link" in spec.traits and not (y > 0).any():
+        raise InputError(
+            f'{design.source}: column "{response}" is never above 0, as a log link needs. Drop log_link.'
+        )
+    for bad, role, what, remedy in spec.family.violations(y, data):
+        design.refuse(bad, encoding.roles.given.get(role, response), what, remedy)
+    if not spec.family.is_discrete and "se" not in data and np.ptp(y) == 0:
+        rows = "its only row" if len(y) == 1 else "every row used"
+        raise InputError(
+            f'{design.source}: the response "{response}" is {y[0]:g} in {rows}, so there is no scatter to model.'
+        )
+
+
+def check_model(model: Model, design: Design) -> None:
+    if model.scalars.get("sigma") == 0:
+        column = str(design.encoding.roles.se)
+        design.refuse(
+            model.data["se"] == 0,
+            column,
+            "of 0, and sigma is fixed at 0",
+            "Give their errors, or free sigma.",
+        )
+    likelihood = model.likelihood
+    if likelihood.family.is_discrete or "se" in model.data or isinstance(model.scalars.get("sigma"), float):
+        return
+    y, mu = model.data["y"], likelihood.location(model.linear_values(model.start), model.data)
+    if np.abs(y - mu).max() <= 1e-14 * np.abs(y).max():
+        raise InputError(
+            f'{design.source}: the formula fits "{design.encoding.response_name}" exactly in all {len(y):,} rows, so '
+            "there is no scatter to model. Add rows, or remove a predictor that is computed from the response."
+        )
