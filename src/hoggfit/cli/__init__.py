@@ -1,0 +1,92 @@
+"""The command line. Nothing heavy is imported until a job starts, so help and usage errors are instant."""
+
+import gc
+import json
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+
+from hoggfit.cli.arguments import Parser, add_options, read_values
+from hoggfit.cli.commands import COMMANDS
+from hoggfit.errors import InputError
+from hoggfit.jobs.options import build
+from hoggfit.jobs.signals import Terminated, sigterm_interrupts
+from hoggfit.jobs.terminal import printable
+from hoggfit.tracking.store import quieten
+from hoggfit.version import __version__
+
+DONE, FAULT, BAD_INPUT, NONE_PASSED = 0, 1, 2, 3
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    # Imports make millions of objects and no garbage. Collecting as they go costs over a second.
+    gc.set_threshold(200_000, 50, 50)
+    quieten()
+    try:
+        with sigterm_interrupts(), _progress_on_stderr():
+            return _run(words)
+    except InputError as error:
+        return _fail(error, f"error: {error}", BAD_INPUT)
+    except OSError as error:
+        return _fail(error, f"error: {error}", FAULT)
+    except KeyboardInterrupt as error:
+        return _fail(
+            error, "interrupted", 128 + (signal.SIGTERM if isinstance(error, Terminated) else signal.SIGINT)
+        )
+    finally:
+        gc.freeze()  # nor need they be searched at exit
+
+
+def _run(words: Sequence[str] | None) -> int:
+    given = vars(_parser().parse_args(words))
+    command = COMMANDS[given.pop("command")]
+    values = read_values(given, command.kinds)
+    *chosen, output = build(command.kinds, values)
+    with redirect_stdout(sys.stderr):
+        summary = command.job(*chosen, launcher=os.environ.get("MLFLOW_RUN_ID") or None)
+    text = json.dumps(summary, indent=1, allow_nan=False) if output.json else command.show(summary)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding), flush=True)
+    return NONE_PASSED if summary.get("best", True) is None else DONE
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        prog="hoggfit", description="Bayesian regression for people who must defend their numbers."
+    )
+    parser.add_argument("--version", action="version", version=f"hoggfit {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, command in COMMANDS.items():
+        subparser = commands.add_parser(name, help=command.help, description=command.help)
+        add_options(subparser, command.kinds)
+        subparser.usage = "%(prog)s " + "FOLDER " * (name == "log") + "[options]"
+        if name == "train":
+            subparser.add_argument(
+                "--config", help="a TOML file of these options; the command's own override it"
+            )
+    return parser
+
+
+class _Progress(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(("notice: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+@contextmanager
+def _progress_on_stderr() -> Iterator[None]:
+    log, handler = logging.getLogger("hoggfit"), logging.StreamHandler()
+    handler.setFormatter(_Progress())
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+
+
+def _fail(error: BaseException, message: str, status: int) -> int:
+    print(printable("\n".join([message, *getattr(error, "__notes__", [])])), file=sys.stderr)
+    return status

@@ -1,0 +1,94 @@
+"""A stored fit as an MLflow pyfunc model. MLflow loads it through this module in the model's own code."""
+
+import io
+import sys
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import mlflow.pyfunc
+import numpy as np
+import pandas as pd
+from mlflow import MlflowClient
+from mlflow.entities import LoggedModelOutput, LoggedModelStatus
+from mlflow.environment_variables import _MLFLOW_IS_IN_SERVING_ENVIRONMENT
+from mlflow.exceptions import MlflowException
+from mlflow.models import Model, ModelSignature
+from mlflow.types import ParamSchema, ParamSpec
+
+from hoggfit.errors import InputError
+
+MODEL_NAME = "model"
+# What scoring imports. The sampler and the plots are not needed, and this package ships as code.
+REQUIREMENTS = ("mlflow", "numpy", "pandas", "scipy", "pyarrow", "h5py", "threadpoolctl")
+
+
+def log_model(client: MlflowClient, experiment_id: str, run_id: str, folder: Path) -> str:
+    """Log an exported folder as the run's model, and return the model's id."""
+    logged = client.create_logged_model(experiment_id, MODEL_NAME, run_id)
+    # No column types: MLflow would enforce them by dropping other columns and casting silently.
+    signature = ModelSignature(params=ParamSchema([ParamSpec("prob", "double", None)]))
+    with tempfile.TemporaryDirectory() as scratch:
+        saved = Path(scratch, MODEL_NAME)
+        mlflow.pyfunc.save_model(
+            saved,
+            loader_module=__name__,
+            data_path=folder,
+            code_paths=[str(Path(__file__).parents[1])],
+            pip_requirements=[f"{name}=={version(name)}" for name in REQUIREMENTS],
+            mlflow_model=Model(
+                logged.artifact_location, run_id, model_id=logged.model_id, signature=signature
+            ),
+            uv_project_path=scratch,  # or a uv.lock in the working directory is taken for ours
+        )
+        client.log_model_artifacts(logged.model_id, str(saved))
+    client.finalize_logged_model(logged.model_id, LoggedModelStatus.READY)
+    client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
+    return logged.model_id
+
+
+class Scorer:
+    def __init__(self, folder: Path) -> None:
+        from hoggfit.bundle import Bundle  # logging a model does not need it
+
+        self.model = Bundle.read(folder).load()
+
+    def predict(self, rows: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        try:
+            scored = self.model.predict(_as_frame(rows), prob=(params or {}).get("prob"))
+        except InputError as error:  # the server hides the text of any other exception
+            raise MlflowException.invalid_parameter_value(str(error)) from error
+        return _without_nan(scored) if _MLFLOW_IS_IN_SERVING_ENVIRONMENT.get() else scored
+
+
+def _load_pyfunc(folder: str) -> Scorer:
+    if server := sys.modules.get("mlflow.pyfunc.scoring_server"):
+        # Without column types the server would read the label 007 in a CSV request as 7, and NA as missing.
+        vars(server)["parse_csv_input"] = _csv_as_text
+    return Scorer(Path(folder))
+
+
+def _csv_as_text(csv_input: io.StringIO | str, schema: Any = None) -> pd.DataFrame:
+    try:
+        return pd.read_csv(csv_input, dtype=str, keep_default_na=False, na_values=[""], index_col=False)
+    except ValueError as error:
+        raise MlflowException.invalid_parameter_value(f"The request is not a CSV table: {error}") from error
+
+
+def _as_frame(rows: Any) -> pd.DataFrame:
+    if isinstance(rows, pd.DataFrame):
+        return rows
+    try:
+        if isinstance(rows, dict):
+            return pd.DataFrame({name: np.atleast_1d(values) for name, values in rows.items()})
+        return pd.DataFrame(rows)
+    except ValueError as error:
+        raise InputError(f"The request is not a table of named columns: {error}") from error
+
+
+def _without_nan(frame: pd.DataFrame) -> pd.DataFrame:
+    """MLflow writes NaN and Infinity, which are not JSON. None becomes null."""
+    values = frame.to_numpy(dtype=object, na_value=None, copy=True)
+    values[(values == np.inf) | (values == -np.inf)] = None
+    return pd.DataFrame(values, index=frame.index, columns=frame.columns, dtype=object)
