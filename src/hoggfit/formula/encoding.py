@@ -44,7 +44,8 @@ class Roles:
 class Encoding:
     """`variables` holds the predictor and group columns, `measures` those of the response and the roles.
 
-    `success` and `failure` are the levels of a text response, coded 1 and 0.
+    `success` and `failure` are the levels of a text response, coded 1 and 0. `missing` is what --missing
+    named in training, which holds for new rows too.
     """
 
     formula: Formula
@@ -55,6 +56,7 @@ class Encoding:
     groups: dict[str, GroupLevels]
     success: str | None = None
     failure: str | None = None
+    missing: tuple[str, ...] = ()
 
     @property
     def response_name(self) -> str:
@@ -85,6 +87,7 @@ class Encoding:
             "groups": {key: _to_lists(levels) for key, levels in self.groups.items()},
             "success": self.success,
             "failure": self.failure,
+            "missing": list(self.missing),
         }
 
     @classmethod
@@ -98,10 +101,12 @@ class Encoding:
             groups={key: GroupLevels(**_to_tuples(kept)) for key, kept in stored["groups"].items()},
             success=stored["success"],
             failure=stored["failure"],
+            missing=tuple(stored["missing"]),
         )
 
     def apply(self, table: Table) -> Design:
         """Encode new rows. Every row is kept; those that cannot be scored are flagged."""
+        table = table.with_missing(self.missing)
         values = read_new_rows(table, self.variables)
         data = {
             role: read_new_numbers(table, column, habit=self.measures[column].habit)

@@ -36,7 +36,9 @@ def learn(formula: Formula, table: Table, roles: Roles = _NO_ROLES, holdout: Boo
     variables = {name: survey.described[name] for name in survey.variable_names}
     y, success, failure = _response(formula, survey)
     measures = {name: survey.described[name] for name in survey.measure_names}
-    encoding = Encoding(formula, roles, variables, measures, {}, {}, success, failure)
+    encoding = Encoding(
+        formula, roles, variables, measures, {}, {}, success, failure, tuple(table.options.missing_words)
+    )
     factors = dict.fromkeys(factor for side in formula.sides.values() for factor in side.factors)
     labels = [factor for factor in factors if is_label(factor, variables)]
     for factor in labels:

@@ -6,6 +6,7 @@ from hoggfit.formula.expression import Expression
 from hoggfit.formula.syntax import Node, read_statements
 from hoggfit.formula.terms import RightSide, read_right_side
 from hoggfit.formula.transform import Transform, split_response
+from hoggfit.table.labels import backquoted
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Formula:
 
     text: str
     left: Expression = field(compare=False, repr=False)
+    right: Node = field(compare=False, repr=False)
     response: Expression = field(compare=False, repr=False)
     transform: Transform = field(compare=False, repr=False)
     curve: Expression | None = field(compare=False, repr=False)
@@ -49,6 +51,24 @@ class Formula:
             names += [name for grouping in side.groupings for name in (*grouping.columns, grouping.by)]
         return tuple(name for name in dict.fromkeys(names) if name is not None)
 
+    def with_term(self, term: str) -> str:
+        """The formula's text with one more term in the first statement."""
+        end = self.right.end
+        return f"{self.right.source[:end]} + {term}{self.right.source[end:]}".strip()
+
+    def with_spline(self, column: str) -> str:
+        """The formula's text with a spline wherever the mean has a function of this column alone."""
+        spline, side = f"bs({backquoted(column)}, df=5)", self.sides["mu"]
+        terms = [
+            ":".join(dict.fromkeys(spline if f.expression.names == (column,) else f.key for f in term))
+            for term in side.terms
+            if term
+        ]
+        bars = [f"({grouping.node.text})" for grouping in side.groupings]
+        right = " + ".join(dict.fromkeys(["0"] * (() not in side.terms) + [spline, *terms, *bars]))
+        source = self.right.source
+        return f"{source[: self.right.start]}{right}{source[self.right.end :]}".strip()
+
 
 def parse(text: str) -> Formula:
     """Read a formula, or raise an InputError that points at the fault."""
@@ -75,7 +95,7 @@ def parse(text: str) -> Formula:
         curve = Expression(right)
     else:
         sides["mu"] = read_right_side(right)
-    return Formula(text.strip(), Expression(left), response, transform, curve, sides | sigma)
+    return Formula(text.strip(), Expression(left), right, response, transform, curve, sides | sigma)
 
 
 def _targets(node: Node) -> tuple[Node, ...]:

@@ -1,13 +1,16 @@
 """The algebra of a right side: + - * : / ^ and group terms."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from hoggfit.formula.factors import Factor, bind_arguments, read_factor, whole_number
 from hoggfit.formula.limits import MAX_COLUMNS, MAX_GROUP_TERMS, MAX_INTERACTION
 from hoggfit.formula.syntax import Node
 
+_TOO_MANY_TERMS = f"this expands to too many terms; the limit is {MAX_COLUMNS:,}."
+
 type Term = tuple[Factor, ...]  # the intercept is the empty term
+type Terms = dict[frozenset[Factor], Term]  # a:b and b:a are one term
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ def term_name(term: Term) -> str:
 
 
 def read_right_side(node: Node) -> RightSide:
-    terms: list[Term] = [()]
+    terms: Terms = {frozenset(): ()}
     groupings: list[Grouping] = []
     for adds, part in _summands(node):
         if part.kind == "bar":
@@ -51,12 +54,14 @@ def read_right_side(node: Node) -> RightSide:
             if len(groupings) > MAX_GROUP_TERMS:
                 raise part.error(f"too many group terms; the limit is {MAX_GROUP_TERMS}.")
         elif part.kind == "number" and float(part.value) in (0, 1):
-            terms = _combine(terms, [()], adds == (float(part.value) == 1), part)
+            terms.pop(frozenset(), None)
+            if adds == (float(part.value) == 1):
+                terms[frozenset()] = ()
         else:
-            terms = _combine(terms, _expand(part), adds, part)
+            (_add if adds else _remove)(terms, _expand(part), part)
     if not terms and not groupings:
         raise node.error("no term is left. For an intercept alone write 1.")
-    return RightSide(tuple(sorted(terms, key=len)), tuple(groupings))
+    return RightSide(tuple(sorted(terms.values(), key=len)), tuple(groupings))
 
 
 def _summands(node: Node, adds: bool = True) -> Iterable[tuple[bool, Node]]:
@@ -76,28 +81,26 @@ def _holds_intercept_or_group(node: Node) -> bool:
     return node.kind != "bar" and any(part.unwrapped().kind in ("number", "bar") for part in parts)
 
 
-def _combine(terms: list[Term], others: list[Term], adds: bool, node: Node) -> list[Term]:
-    if adds:
-        return _distinct([*terms, *others], node)
-    removed = {frozenset(term) for term in others}
-    return [term for term in terms if frozenset(term) not in removed]
-
-
-def _distinct(terms: Iterable[Term], node: Node) -> list[Term]:
-    found: dict[frozenset[Factor], Term] = {}
-    for term in terms:
-        found.setdefault(frozenset(term), term)
-        if len(found) > MAX_COLUMNS:
-            raise node.error(f"this expands to too many terms; the limit is {MAX_COLUMNS:,}.")
+def _add(terms: Terms, others: Iterable[Term], node: Node) -> Terms:
+    for term in others:
+        terms.setdefault(frozenset(term), term)
+        if len(terms) > MAX_COLUMNS:
+            raise node.error(_TOO_MANY_TERMS)
         if len(term) > MAX_INTERACTION:
             raise node.error(f"too many factors in one interaction; the limit is {MAX_INTERACTION}.")
-    return list(found.values())
+    return terms
 
 
-def _cross(left: list[Term], right: list[Term], node: Node) -> list[Term]:
+def _remove(terms: Terms, others: Iterable[Term], node: Node) -> None:
+    removed = [terms.pop(frozenset(term), None) for term in others]
+    if not any(removed):
+        raise node.error('"-" removes a term, and this is not one. To subtract, write I(a - b).')
+
+
+def _cross(left: Collection[Term], right: Collection[Term], node: Node) -> list[Term]:
     if len(left) * len(right) > 10 * MAX_COLUMNS:
-        raise node.error(f"this expands to too many terms; the limit is {MAX_COLUMNS:,}.")
-    return _distinct((tuple(dict.fromkeys(a + b)) for a in left for b in right), node)
+        raise node.error(_TOO_MANY_TERMS)
+    return list(_add({}, (tuple(dict.fromkeys(a + b)) for a in left for b in right), node).values())
 
 
 def _expand(node: Node) -> list[Term]:
@@ -115,26 +118,31 @@ def _expand(node: Node) -> list[Term]:
         )
     if not node.operators:
         return [(read_factor(node),)]
-    terms = _expand(node.children[0])
+    terms = _add({}, _expand(node.children[0]), node)
     for sign, child in zip(node.operators, node.children[1:], strict=True):
         others = _expand(child)
+        if sign in "*:" and len(others) == 1 and others == list(terms.values()):
+            raise node.error(
+                f"a term crossed with itself is that term. For a square write I({child.text}^2)."
+            )
         if sign == ":":
-            terms, others = [], _cross(terms, others, node)
+            terms, others = {}, _cross(terms.values(), others, node)
         elif sign == "*":
-            others = others + _cross(terms, others, node)
+            others += _cross(terms.values(), others, node)
         elif sign == "/":
-            others = _cross([tuple(factor for term in terms for factor in term)], others, node)
-        terms = _combine(terms, others, sign != "-", node)
-    return terms
+            others = _cross([tuple(factor for term in terms.values() for factor in term)], others, node)
+        (_remove if sign == "-" else _add)(terms, others, child if sign == "-" else node)
+    return list(terms.values())
 
 
 def _expand_power(node: Node) -> list[Term]:
-    terms = base = _expand(node.children[0])
+    base = _expand(node.children[0])
     if len(base) == 1:
         raise node.error(f'outside I(), "^" crosses terms and is no power. Write I({node.text}).')
+    terms = _add({}, base, node)
     for _ in range(whole_number(node.children[1], 1, MAX_INTERACTION) - 1):
-        terms = _distinct(terms + _cross(terms, base, node), node)
-    return terms
+        _add(terms, _cross(terms.values(), base, node), node)
+    return list(terms.values())
 
 
 def _read_groupings(bar: Node) -> list[Grouping]:
@@ -150,9 +158,11 @@ def _read_groupings(bar: Node) -> list[Grouping]:
                 raise given.error("expected a column name, as in gr(region, by=type).")
             by = given.value
         groups = groups.children[0]
+    if not (paths := _expand(groups)):
+        raise groups.error("no group column is left.")
     return [
         Grouping(varying.terms, tuple(map(_group_column, path)), bar.operators == ("|",), by, bar)
-        for path in _expand(groups)
+        for path in paths
     ]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Protocol
 
 import pandas as pd
@@ -131,7 +132,7 @@ class FrameCells:
 def series_to_arrow(series: pd.Series, mark_decimals: bool = False) -> pa.Array:
     """A column of mixed types becomes text. `mark_decimals` writes 1.234 as 1.2340, which is unambiguous."""
     kind = series.dtype.categories.dtype if isinstance(series.dtype, pd.CategoricalDtype) else series.dtype
-    mixed = kind == object and pd.api.types.infer_dtype(series.astype(object)) in ("mixed", "mixed-integer")  # noqa: E721
+    mixed = pd.api.types.is_object_dtype(kind) and _is_mixed(series.dropna().tolist())
     if not mixed and not isinstance(kind, pd.PeriodDtype | pd.IntervalDtype):
         try:
             return _flat(pa.array(series, from_pandas=True))
@@ -139,6 +140,12 @@ def series_to_arrow(series: pd.Series, mark_decimals: bool = False) -> pa.Array:
             pass
     texts = [_as_text(value, mark_decimals) for value in series.astype(object)]
     return pa.array(texts, pa.large_string(), mask=series.isna().to_numpy())
+
+
+def _is_mixed(values: list[Any]) -> bool:
+    """Arrow would force these to one type, cutting the time off a timestamp that follows a date."""
+    kinds = set(map(type, values))
+    return len(kinds) > 1 and not all(issubclass(k, Real) and k is not bool for k in kinds)
 
 
 def _as_text(value: Any, mark_decimals: bool) -> str:

@@ -12,7 +12,7 @@ from hoggfit.arrays import Bools, Floats
 from hoggfit.errors import InputError
 from hoggfit.table.cells import is_text
 from hoggfit.table.dates import DateCells, days_of
-from hoggfit.table.labels import distinct_cells, quote_some
+from hoggfit.table.labels import backquoted, distinct_cells, quote_some
 from hoggfit.table.numbers import NumberCells, matches, plain_numbers, shows_decimal_point
 from hoggfit.table.spellings import MISSING_WORDS, PADDING, TRUTHS
 
@@ -20,7 +20,14 @@ if TYPE_CHECKING:
     from hoggfit.table.table import Table
 
 _CODE = r"^0[0-9]+$"
-_HABIT_WORDS = {",": " with a decimal comma", "dmy": ", day first", "mdy": ", month first"}
+_HABIT_WORDS = {
+    ".": " with thousands commas",
+    ",": " with a decimal comma",
+    "dmy": ", day first",
+    "mdy": ", month first",
+}
+_BAND = r"^([<>≤≥]=? ?[0-9]+|[0-9]+ ?(\+|- ?[0-9]+|(or )?more))$"
+_WITH_UNIT = r"^[-+]?[0-9][0-9.,' ]*(?P<unit>[^0-9.,' ][^0-9]{0,11})$"
 _SETTLED_BY = {
     "number": 'Give the decimal mark: --decimal "." or --decimal ",".',
     "date": "Give --date-order dmy (day first) or --date-order mdy (month first).",
@@ -48,18 +55,25 @@ class ColumnReader:
             return self._labels()
         if not is_text(self.cells.type):
             return self._typed()
-        if (plain := self._plain()) is not None:
-            return self._labels() if not quantity and self._has_codes(plain.values) else plain
-        present = ~self.missing
+        if (plain := self._plain(None)) is not None:
+            return self._codes() if not quantity and self._has_codes(plain.values) else plain
+        remedy = "Correct them, or name them as --missing."
+        if not quantity:
+            remedy += f" If the column holds categories, write C({backquoted(self.name)})."
         if self._is_truth():
-            return self._labels() if labels_ok else self._read("number", None, strict=True)
-        for kind in ("number", "date"):
-            valid = self._parsed(kind).valid | (self._infinite & (kind == "number"))
-            if self._mostly(valid, present):
-                if kind == "number" and not quantity and self._are_categories(valid, present):
+            return self._labels() if labels_ok else self._read("number", None, remedy)
+        if self._mostly(self._numbers.valid | self._infinite):
+            if not quantity and matches(self.texts.filter(self._numbers.valid), "^[0-9]+$").all():
+                if matches(self.texts, _CODE).any():
+                    return self._codes()
+                if self._is_scale():
                     return self._labels()
-                return self._read(kind, None, strict=True)
-        return self._labels() if labels_ok else self._read("number", None, strict=True)
+            return self._read("number", None, remedy)
+        if self._mostly(self._dates.valid):
+            return self._read("date", None, remedy)
+        if labels_ok and not self._has_units():
+            return self._labels()
+        return self._read("number", None, remedy)
 
     def lenient(self, kind: str, habit: str | None) -> Floats:
         """Read as `kind`, with NaN and a notice for cells that are something else."""
@@ -68,8 +82,15 @@ class ColumnReader:
             if column.kind == kind:
                 return column.values
             self.cells = self.cells.cast(pa.string())
-        column = (self._plain() if kind == "number" else None) or self._read(kind, habit, strict=False)
+        column = (self._plain(habit) if kind == "number" else None) or self._read(kind, habit, None)
         return column.values
+
+    def _codes(self) -> Column:
+        self.table.notice(
+            f'column "{self.name}" has leading zeros and is read as codes. '
+            f"For a slope, write I({backquoted(self.name)})."
+        )
+        return self._labels()
 
     def _labels(self) -> Column:
         return Column("label", self.table.labels(self.name))
@@ -88,19 +109,19 @@ class ColumnReader:
             cells = cells.cast(pa.float64(), safe=False)
         return Column("number", cells.to_numpy(zero_copy_only=False, writable=True), "numbers")
 
-    def _plain(self) -> Column | None:
+    def _plain(self, trained: str | None) -> Column | None:
+        """The fast path, for numbers as programs write them."""
         if self.table.options.decimal == "," or (values := plain_numbers(self.cells)) is None:
             return None
-        if shows_decimal_point(self.cells):
-            return Column("number", values, "numbers", ".")
-        return None if matches(self.cells, r"\.").any() else Column("number", values, "numbers")
+        settled = self.table.options.decimal or shows_decimal_point(self.cells)
+        if settled or not matches(self.cells, r"[0-9]\.").any():
+            return Column("number", values, "numbers")
+        habits = self.table.habits
+        doubt = trained == "," or habits.delimiter == ";" or matches(self.cells, "^[-+]?[0-9]+$").any()
+        return None if doubt or "," in habits.all_marks() else Column("number", values, "numbers")
 
     def _has_codes(self, values: Floats) -> bool:
-        return (
-            not (values[:1000] % 1 > 0).any()
-            and not (values % 1 > 0).any()
-            and matches(self.cells, _CODE).any()
-        )
+        return not (np.floor(values) < values).any() and bool(matches(self.cells, _CODE).any())
 
     @cached_property
     def _distinct(self) -> tuple[Any, pa.Array]:
@@ -140,82 +161,98 @@ class ColumnReader:
     def _is_truth(self) -> bool:
         return bool((~self.missing).any() and (self._among(TRUTHS) | self.missing).all())
 
-    def _mostly(self, valid: Bools, present: Bools) -> bool:
-        by_rows = 2 * self._rows(valid).sum() >= self._rows(present).sum()
-        return bool(by_rows or (valid.sum() >= 10 and 2 * valid.sum() > present.sum()))
+    def _mostly(self, chosen: Bools) -> bool:
+        """Whether these texts fill half the cells, or are most of many distinct ones."""
+        present = ~self.missing
+        by_rows = 2 * self._rows(chosen).sum() >= self._rows(present).sum()
+        return bool(by_rows or (chosen.sum() >= 10 and 2 * chosen.sum() > present.sum()))
 
-    def _are_categories(self, valid: Bools, present: Bools) -> bool:
-        """Codes with leading zeros, or a short scale such as 1, 2, 3, 4+."""
-        if not matches(self.texts.filter(valid), r"^[0-9]+$").all():
-            return False
-        words = present & ~valid
-        if matches(self.texts, _CODE).any():
-            return True
-        bands = matches(self.texts.filter(words), r"^([<>≤≥]=? ?[0-9]+|[0-9]+ ?(\+|- ?[0-9]+|(or )?more))$")
-        return bool(words.any() and bands.all() and present.sum() <= 12)
+    def _is_scale(self) -> bool:
+        """A short scale such as 1, 2, 3, 4+."""
+        words = self.texts.filter(~self.missing & ~self._numbers.valid)
+        return bool(len(words) and matches(words, _BAND).all() and (~self.missing).sum() <= 12)
 
-    def _read(self, kind: str, habit: str | None, strict: bool) -> Column:
+    def _has_units(self) -> bool:
+        """Many values such as "12 kg", which are not meant as categories."""
+        units = pc.struct_field(pc.extract_regex(self.texts, _WITH_UNIT), "unit").drop_null()
+        commonest = max(units.value_counts().field("counts").to_pylist(), default=0)
+        return commonest > max(12, len(self.texts) / 2)
+
+    def _read(self, kind: str, trained: str | None, remedy: str | None) -> Column:
+        """Stray cells are refused with `remedy` or, if there is none, left as NaN with a notice."""
         parsed = self._parsed(kind)
         given = self.table.options.decimal if kind == "number" else self.table.options.date_order
-        mark = given or self._settle(kind, habit)
-        values = parsed.values(mark or ("." if kind == "number" else "dmy"), only=given is not None)
-        reading = f"{kind}s{_HABIT_WORDS.get(str(mark), '')}"
+        habit = given or self._settle(kind, trained)
+        values = parsed.values(habit or ("." if kind == "number" else "dmy"), only=given is not None)
+        units = ""
         if kind == "number":
-            reading += self._units(values)
-            values[self._infinite] = np.where(matches(self.texts, "^-"), -np.inf, np.inf)[self._infinite]
-            if not strict or self._is_truth():
+            units = self._units(values, strict=remedy is not None)
+            if habit == "." and not matches(self._numbers.digits, ",").any():
+                habit = None
+            values[self._infinite] = np.where(
+                matches(self.texts.filter(self._infinite), "^-"), -np.inf, np.inf
+            )
+            if remedy is None or self._is_truth():
                 for truth in (True, False):
                     values[self._among(word for word in TRUTHS if TRUTHS[word] == truth)] = truth
         if (stray := np.isnan(values) & ~self.missing).any():
-            remedy = "They are taken as missing."
-            if strict:
-                spelling = self.name if self.name.isidentifier() else f"`{self.name}`"
-                remedy = f"Correct them, name them as --missing, or, for categories, write C({spelling})."
-            error = self._error(stray, f"not readable as a {kind}", remedy)
-            if strict:
-                raise error
-            self.table.notice(str(error).removeprefix(f"{self.table.name}: "))
-        return Column(kind, np.append(values, np.nan)[self._distinct[0]], reading, mark)
+            error = self._error(stray, f"not readable as a {kind}", remedy or "They are taken as missing.")
+            self._complain(error, strict=remedy is not None)
+        reading = f"{kind}s{_HABIT_WORDS.get(str(habit), '')}{units}"
+        return Column(kind, np.append(values, np.nan)[self._distinct[0]], reading, habit)
 
-    def _units(self, values: Floats) -> str:
+    def _complain(self, error: InputError, strict: bool) -> None:
+        if strict:
+            raise error
+        self.table.notice(str(error).removeprefix(f"{self.table.name}: "))
+
+    def _units(self, values: Floats, strict: bool) -> str:
         units = self._numbers.units
         counted = ~np.isnan(values) & (values != 0)
-        found = units.filter(counted).unique().to_pylist()
+        found = {
+            unit: counted & np.asarray(pc.equal(units, unit))
+            for unit in units.filter(counted).unique().to_pylist()
+        }
         signs = [unit for unit in found if unit]
         if len(signs) > 1 or ("%" in signs and len(found) > 1):
-            counts = {unit: self._rows(counted & (np.asarray(units) == unit)).sum() for unit in found}
-            odd = counted & (np.asarray(units) != max(found, key=counts.__getitem__))
-            raise self._error(odd, "in another unit than the rest", "Write the whole column in one unit.")
+            odd = counted & ~max(found.values(), key=lambda chosen: self._rows(chosen).sum())
+            error = self._error(odd, "in another unit than the rest", "Write the whole column in one unit.")
+            self._complain(error, strict)
+        if "%" in signs and not strict:
+            self.table.notice(f'column "{self.name}" has percentages, read as fractions: 5% is 0.05.')
         return "" if not signs else ", percentages as fractions" if signs == ["%"] else f", in {signs[0]}"
 
     def _settle(self, kind: str, trained: str | None) -> str | None:
-        """Choose the decimal mark or date order, from the column, its file or training, or refuse."""
+        """Choose the decimal mark or date order: by the column, then its file, then training."""
         parsed, habits = self._parsed(kind), self.table.habits
+        marks = parsed.marks
         if not parsed.ambiguous.any():
-            return next(iter(parsed.marks)) if len(parsed.marks) == 1 else None
+            return marks.pop() if len(marks) == 1 else None
         choices = {".", ","} if kind == "number" else {"dmy", "mdy"}
-        marks = parsed.marks | (habits.marks(self.table.position(self.name)) & choices)
-        if not marks and kind == "number":
-            marks = self._marks_from_file(habits.all_marks() & choices, trained)
-        elif not marks and trained is not None and habits.all_marks() & choices <= {trained}:
-            marks = {trained}
-            self.table.notice(
-                f'column "{self.name}" is read as dates{_HABIT_WORDS[trained]}, as in training.'
-            )
+        marks = marks or habits.marks(self.table.position(self.name)) & choices
+        if not marks:
+            elsewhere = habits.all_marks() & choices
+            marks = self._marks_from_file(elsewhere, trained) if kind == "number" else set()
+            unlike_file = (trained, habits.delimiter) in ((",", ","), (".", ";"))
+            if not marks and trained is not None and elsewhere <= {trained} and not unlike_file:
+                marks = {trained}
+                self.table.notice(
+                    f'column "{self.name}" is read as {kind}s{_HABIT_WORDS[trained]}, as in training.'
+                )
         if len(marks) != 1:
             raise self._error(parsed.ambiguous, "that can be read in two ways", _SETTLED_BY[kind])
         return marks.pop()
 
     def _marks_from_file(self, elsewhere: set[str], trained: str | None) -> set[str]:
-        numbers, semicolons = self._numbers, self.table.habits.semicolons
-        if matches(numbers.digits.filter(numbers.ambiguous), ",").any() or semicolons:
-            return elsewhere or ({trained} if trained == "," and semicolons else set())
+        numbers, delimiter = self._numbers, self.table.habits.delimiter
+        doubtful = numbers.digits.filter(numbers.ambiguous)
+        if matches(doubtful, ",").any() or delimiter == ";" or (elsewhere and delimiter != ","):
+            return elsewhere
         # A bare 1.234 is a decimal unless something speaks against it. 950 beside 1.200 does: a program
         # that writes decimals either pads them all or pads none.
-        padded = matches(numbers.digits.filter(numbers.ambiguous), "0$").any()
         bare = matches(numbers.digits.filter(numbers.valid), "^[1-9][0-9]*$").any()
         money = matches(numbers.units, "[^%]").any()
-        doubt = (padded and bare) or money or trained == "," or "," in elsewhere
+        doubt = (bare and matches(doubtful, "0$").any()) or money or trained == "," or "," in elsewhere
         return {"."} if elsewhere == {"."} or not doubt else set()
 
     def _error(self, chosen: Bools, what: str, remedy: str) -> InputError:

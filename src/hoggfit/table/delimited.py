@@ -3,7 +3,6 @@
 import csv
 import gzip
 import io
-import logging
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,14 +15,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from hoggfit.arrays import Ints
+from hoggfit.arrays import Bools, Ints
 from hoggfit.errors import InputError, name_lines
 from hoggfit.table.dialect import find_delimiter, find_encoding
 from hoggfit.table.grid import HEAD_ROWS, TAIL_ROWS, count_footer, filled, find_header
+from hoggfit.table.notices import Tell
 from hoggfit.table.options import ReadOptions
 from hoggfit.table.spellings import PADDING
-
-log = logging.getLogger("hoggfit")
 
 _BLOCK_BYTES = 4 << 20
 _BLOCK_CELLS = 500_000
@@ -43,8 +41,9 @@ class DelimitedFile:
                 self.encoding = options.encoding or find_encoding(file, self.name)
             with self._text() as file:
                 head = file.readlines(_HEAD_CHARACTERS)[: (options.header_line or 0) + 4 * HEAD_ROWS]
-        if any("\0" in line for line in head):
+        if 10 * sum(line.count("\0") for line in head) > sum(map(len, head)):
             raise InputError(f"{self.name} is not CSV, TSV, Parquet or xlsx. If it is text, give --encoding.")
+        self.guessed_windows = self.encoding == "cp1252" and options.encoding is None
         skip = (options.header_line or 1) - 1
         head = [line.removeprefix("\ufeff") for line in head]
         declared = head[0].strip("\r\n")[4:] if head and head[0].lower().startswith("sep=") else ""
@@ -90,11 +89,14 @@ class DelimitedFile:
         except (EOFError, zlib.error, OSError, csv.Error) as error:
             raise InputError(f"{self.name} is damaged or cut short ({error}). Export it again.") from None
 
-    def blocks(self, quiet: bool = False) -> Iterator[Block]:
+    def blocks(self, tell: Tell) -> Iterator[Block]:
         """At least one block; none holds a blank row, a repeated header or the footer."""
+        if self.guessed_windows:
+            tell("not UTF-8, so read as Windows-1252. If that is wrong, give --encoding.")
         held: Block = (self._table([[] for _ in self.names]), np.zeros(0, dtype=np.int64))
         with self._errors():
-            for cells, lines in map(self._without_filler, self._all_rows(quiet)):
+            for block in self._all_rows(tell):
+                cells, lines = self._without_filler(*block, tell)
                 if len(lines) > TAIL_ROWS and len(held[1]):
                     yield held
                     held = cells, lines
@@ -102,26 +104,33 @@ class DelimitedFile:
                     held = pa.concat_tables([held[0], cells]), np.concatenate([held[1], lines])
         cells, lines = held
         tail = [column[-TAIL_ROWS:].fill_null("").to_pylist() for column in cells.columns]
-        footer = count_footer(
-            list(zip(*tail, strict=True)), lines[-TAIL_ROWS:].tolist(), None if quiet else self.name
-        )
+        footer = count_footer(list(zip(*tail, strict=True)), lines[-TAIL_ROWS:].tolist(), tell)
         yield cells.slice(0, len(lines) - footer), lines[: len(lines) - footer]
 
     def _table(self, columns: list) -> pa.Table:
         return pa.table([pa.array(column, pa.string()) for column in columns], names=self.names)
 
-    def _without_filler(self, block: Block) -> Block:
-        cells, lines = block
-        filler = np.zeros(len(lines), dtype=bool)
-        for wanted in ([""] * len(self.names), [name.strip(PADDING) for name in self.names]):
+    def _without_filler(self, cells: pa.Table, lines: Ints, tell: Tell) -> Block:
+        def rows_like(wanted: list[str]) -> Bools:
             alike = np.ones(len(lines), dtype=bool)
             for column, text in zip(cells.columns, wanted, strict=True):
                 if alike.any():
-                    alike &= pc.equal(pc.utf8_trim(column.fill_null(""), PADDING + "\x1a"), text).to_numpy()
-            filler |= alike
-        return (cells.filter(~filler), lines[~filler]) if filler.any() else block
+                    trimmed = pc.utf8_trim(column.fill_null(""), PADDING + "\x1a")
+                    alike &= pc.equal(trimmed, text.strip(PADDING)).to_numpy()
+            return alike
 
-    def _all_rows(self, quiet: bool) -> Iterator[Block]:
+        if len(self.names) == 1:  # in a lone column, a blank line above the end is a missing value
+            filler = np.logical_and.accumulate(cells.column(0).is_null().to_numpy()[::-1])[::-1]
+        else:
+            filler = rows_like([""] * len(self.names)) | rows_like(self.names)
+        if not filler.any():
+            return cells, lines
+        inner = lines[filler & ~np.logical_and.accumulate(filler[::-1])[::-1]]
+        if len(inner):
+            tell(f"skipped {name_lines(inner, len(inner))}: empty, or the header again.")
+        return cells.filter(~filler), lines[~filler]
+
+    def _all_rows(self, tell: Tell) -> Iterator[Block]:
         """Arrow reads while each line is one full row; from there on, Python's slower reader does."""
         done = self.header_end
         if not self.spaced_quotes:
@@ -132,7 +141,7 @@ class DelimitedFile:
                 return
             except pa.ArrowInvalid:
                 pass
-        yield from self._irregular_rows(done, quiet)
+        yield from self._irregular_rows(done, tell)
 
     def _regular_rows(self) -> Iterator[pa.Table]:
         numbered = [str(position) for position in range(len(self.names))]
@@ -160,13 +169,13 @@ class DelimitedFile:
                     raise pa.ArrowInvalid("a cell spans lines")
                 yield pa.table(batch.columns, names=self.names)
 
-    def _irregular_rows(self, done: int, quiet: bool) -> Iterator[Block]:
-        records = self._records(done, quiet)
+    def _irregular_rows(self, done: int, tell: Tell) -> Iterator[Block]:
+        records = self._records(done, tell)
         while block := list(islice(records, max(1, _BLOCK_CELLS // len(self.names)))):
             rows, lines = zip(*block, strict=True)
             yield self._table(list(zip(*rows, strict=True))), np.array(lines)
 
-    def _records(self, done: int, quiet: bool) -> Iterator[tuple[list[str | None], int]]:
+    def _records(self, done: int, tell: Tell) -> Iterator[tuple[list[str | None], int]]:
         width, line, short = len(self.names), done + 1, []
         with self._text() as file:
             reader = csv.reader(
@@ -189,6 +198,5 @@ class DelimitedFile:
                     f"{self.name}: the row at line {line} has a quote that is not closed properly ({error}). "
                     'A quote inside a cell is written twice ("").'
                 ) from None
-        if short and not quiet:
-            where = name_lines(short, len(short))
-            log.warning("%s: too few cells on %s; the last columns are taken as empty.", self.name, where)
+        if short:
+            tell(f"too few cells on {name_lines(short, len(short))}; the last columns are taken as empty.")

@@ -1,6 +1,7 @@
 """A text file's encoding and delimiter. Libraries decide, and are loaded only when the file needs them."""
 
 import codecs
+import re
 import tempfile
 from pathlib import Path
 from typing import IO
@@ -8,7 +9,7 @@ from typing import IO
 from hoggfit.errors import InputError
 
 _CHUNK = 1 << 20
-_DELIMITERS = ",;\t|"
+_DELIMITERS = "\t;,|"  # a comma on every line may be a decimal mark, so the rarer signs come first
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
@@ -31,18 +32,22 @@ def find_encoding(file: IO[bytes], name: str) -> str:
 
 
 def find_delimiter(head: list[str]) -> str:
-    """The only candidate in the first lines or, if they hold several, the one that DuckDB finds."""
-    text = "".join(line.rstrip("\r\n") + "\n" for line in head if line.strip())
-    present = [mark for mark in _DELIMITERS if mark in text]
-    if len(present) < 2:
-        return "".join(present) or ","
+    """The sign that every line of cells holds or, if there is none, the one that DuckDB finds."""
+    lines = [line.rstrip("\r\n") + "\n" for line in head if any(mark in line for mark in _DELIMITERS)]
+    # In a title or a note, a space follows each comma and semicolon.
+    lines = [line for line in lines if re.search(r"[\t|]|[,;](?! )", line)] or lines
+    if not lines:
+        return ","
+    for mark in _DELIMITERS:
+        if all(mark in line for line in lines):
+            return mark
     import duckdb
 
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as connection:
         sample = Path(folder, "head.csv")
-        sample.write_text(text, encoding="utf-8")
-        query = "SELECT Delimiter FROM sniff_csv(?, all_varchar=true, ignore_errors=true)"
+        sample.write_text("".join(lines), encoding="utf-8")
+        query = "SELECT Delimiter FROM sniff_csv(?, all_varchar=true, null_padding=true)"
         try:
             return connection.execute(query, [str(sample)]).fetchall()[0][0]
         except duckdb.Error:
-            return present[0]
+            return ","

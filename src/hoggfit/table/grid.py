@@ -1,18 +1,21 @@
 """Find the table among a sheet's or text file's rows: below any title, above any total or note."""
 
-import logging
 import re
 from collections.abc import Sequence
 from statistics import median_high
 
-from hoggfit.table.spellings import PADDING
+import numpy as np
+import pyarrow as pa
 
-log = logging.getLogger("hoggfit")
+from hoggfit.table.labels import quote_some
+from hoggfit.table.notices import Tell
+from hoggfit.table.numbers import NumberCells
+from hoggfit.table.spellings import PADDING
 
 HEAD_ROWS = 100
 TAIL_ROWS = 20
 _NUMBER = re.compile(r"[-+($€£ ]*[0-9][-0-9.,:/eE' \u00a0\u202f]*[%)€ ]*")
-_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|gesamtergebnis|totaal|totale):?")
+_TOTAL = re.compile(r"(?i)((grand )?total|sum\b|summe|gesamt|totaal).*")
 
 type Row = Sequence[str]
 
@@ -23,9 +26,7 @@ def filled(row: Row) -> list[str]:
 
 def find_header(rows: Sequence[Row]) -> int | None:
     """The fullest row above the first full row that holds a number."""
-    cells = [
-        [] if "".join(row[:1]).startswith("# ") and len(filled(row)) < 2 else filled(row) for row in rows
-    ]
+    cells = [[] if _is_remark(filled(row)) else filled(row) for row in rows]
     used = [index for index, row in enumerate(cells) if row]
     if not used:
         return None
@@ -43,7 +44,14 @@ def find_header(rows: Sequence[Row]) -> int | None:
     return first_data if is_title else best
 
 
-def count_footer(rows: Sequence[Row], lines: Sequence[int], source: str | None) -> int:
+def _is_remark(cells: list[str]) -> bool:
+    """A comment, or a pair such as "Year:", "2024"."""
+    if len(cells) == 2:
+        return cells[0].endswith(":") and not cells[1].endswith(":")
+    return len(cells) == 1 and cells[0].startswith("# ")
+
+
+def count_footer(rows: Sequence[Row], lines: Sequence[int], tell: Tell) -> int:
     """How many of the last rows, none of them blank, are a total or notes and no data."""
     end = len(rows)
     if not end or len(rows[0]) < 2:
@@ -54,18 +62,25 @@ def count_footer(rows: Sequence[Row], lines: Sequence[int], source: str | None) 
     # A lone word could be a row with gaps, unless it stands apart or reads as a sentence.
     for index in range(start, end):
         apart = lines[index] > lines[index - 1] + 1
-        if apart or re.match(r"[#*(]|\S+: |(\S+ ){3}", filled(rows[index])[0]):
+        if apart or re.match(r"[#*(`]|\S+: |(\S+ ){3}", filled(rows[index])[0]):
             end = index
             break
     if end > 1 and _is_total(rows[end - 1], rows[: end - 1]):
         end -= 1
-    if end < len(rows) and source is not None:
-        first = filled(rows[end])[0][:40]
-        log.warning('%s: left out the total or notes from line %d on ("%s").', source, lines[end], first)
+    if end < len(rows):
+        tell(f"left out the total or notes from line {lines[end]} on ({quote_some(filled(rows[end])[:1])}).")
     return len(rows) - end
 
 
 def _is_total(row: Row, earlier: Sequence[Row]) -> bool:
-    label, *rest = filled(row)
-    is_level = any(label in filled(other) for other in earlier)
-    return bool(_TOTAL.fullmatch(label)) and not is_level and all(_NUMBER.fullmatch(cell) for cell in rest)
+    """A row called Total, in which some number is at least the sum of those just above it."""
+    words = [cell for cell in filled(row) if not _NUMBER.fullmatch(cell)]
+    if len(words) != 1 or not _TOTAL.fullmatch(words[0]) or any(words[0] in filled(each) for each in earlier):
+        return False
+    for column in zip(*earlier, row, strict=True):
+        numbers = NumberCells.of(pa.array([cell.strip(PADDING) for cell in column]))
+        for mark in ".,":
+            *above, last = numbers.values(mark, only=True)
+            if np.isfinite(above).sum() > 1 and last >= 0.999 * np.nansum(above) > 0:
+                return True
+    return filled(row) == words

@@ -14,8 +14,9 @@ import pyarrow as pa
 from hoggfit.arrays import Ints
 from hoggfit.table.spellings import FORMULA_START, NEVER_A_LABEL, PADDING, is_missing_word, truth_of
 
-_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+|([0-9]{4}-[0-9]{2}-[0-9]{2})[ T]00:00:00(?:\.0+)?")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
 _GUARDED = re.compile(f"'[ ']*{FORMULA_START}")
 
 
@@ -41,7 +42,7 @@ def tidy_label(value: Any) -> str:
         return ""
     if lower in ("true", "false"):
         return lower.title()
-    return whole[1] if "." in text and (whole := _WHOLE.fullmatch(text)) else text
+    return whole[1] or whole[2] if text.endswith("0") and (whole := _WHOLE.fullmatch(text)) else text
 
 
 def distinct_cells(cells: pa.Array) -> tuple[Ints, pa.Array]:
@@ -67,7 +68,7 @@ def settle_labels(codes: Ints, labels: list[str]) -> tuple[Ints, list[str]]:
     if not is_truth and not (len(real) > 1 and all(_NUMBER.fullmatch(label) for label in real)):
         return codes, labels
     names = dict(zip(real, map(str, truths) if is_truth and len(real) > 2 else real, strict=True))
-    if is_truth and "None" in labels:  # Yes, No and None is a common set of three answers
+    if "None" in labels and "True" not in real:  # a real answer, except beside Python's True and False
         names["None"] = "None"
     return _recode(codes, [names.get(label, "") for label in labels])
 
@@ -89,7 +90,8 @@ def match_labels(
     known level that it resembles.
     """
     positions, by_truth, by_look = _index(known)
-    placed, fresh, lookalikes = [], [], []
+    placed, lookalikes = [], []
+    fresh: list[str] = []
     for label in found:
         truth = {"1": True, "0": False}.get(label, truth_of(label))
         if (position := positions.get(label, by_truth.get(truth))) is not None:
@@ -99,8 +101,8 @@ def match_labels(
         else:
             placed.append(len(known) + len(fresh))
             fresh.append(label)
-            if _look(label) in by_look:
-                lookalikes.append((label, by_look[_look(label)]))
+            if likeness(label) in by_look:
+                lookalikes.append((label, by_look[likeness(label)]))
     return np.array(placed, dtype=np.int64), known + tuple(fresh), lookalikes
 
 
@@ -109,11 +111,21 @@ def _index(known: tuple[str, ...]) -> tuple[dict[str, int], dict[bool | None, in
     truths = [{"1": True, "0": False}.get(level, truth_of(level)) for level in known[:3]]
     by_truth = {truth: code for code, truth in enumerate(truths)} if len(known) == 2 else {}
     positions = {level: code for code, level in enumerate(known)}
-    return positions, by_truth if set(truths) == {True, False} else {}, {_look(k): k for k in known}
+    return positions, by_truth if set(truths) == {True, False} else {}, {likeness(k): k for k in known}
 
 
-def _look(label: str) -> str:
-    return label.casefold().lstrip("0").replace(",", ".")
+def likeness(label: str) -> str:
+    """The same for labels that may be one thing typed in two ways."""
+    if not label.isascii():
+        label = unicodedata.normalize("NFKC", label).translate(_TYPOGRAPHY)
+    if _NUMBER.fullmatch(label):
+        return (label.rstrip("0") if "." in label else label).lstrip("0").rstrip(".")
+    return " ".join(label.casefold().split()).rstrip(".")
+
+
+def backquoted(name: str) -> str:
+    """A column's name as a formula must spell it."""
+    return name if name.replace(".", "_").isidentifier() and name[0] != "." else f"`{name}`"
 
 
 def quote_some(texts: Sequence[str], most: int = 6) -> str:

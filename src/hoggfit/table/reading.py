@@ -1,7 +1,8 @@
 """Open any source as a Table, whole or in batches. The format is told by content, not by suffix."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from hoggfit.arrays import Ints
 from hoggfit.errors import InputError
 from hoggfit.table.cells import ArrowCells, Cells, FrameCells, ParquetCells, parquet_errors
 from hoggfit.table.habits import Habits
+from hoggfit.table.notices import Tell, tell
 from hoggfit.table.options import ReadOptions
 from hoggfit.table.table import Table
 
@@ -24,22 +26,28 @@ _SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0
 
 
 def read_table(source: Source, options: ReadOptions = _DEFAULTS) -> Table:
+    told: list[str] = []
+    cells: Cells
+    path, kind = (Path("DataFrame"), "frame") if isinstance(source, pd.DataFrame) else _identify(source)
+    name = path.name
+    unit, delimiter = "row", None
     if isinstance(source, pd.DataFrame):
-        names = [str(name) for name in source.columns]
-        return _whole("DataFrame", names, FrameCells(source), np.arange(1, len(source) + 1), options)
-    path, kind = _identify(source)
-    if kind == "workbook":
+        cells, names, lines = FrameCells(source), source.columns, np.arange(1, len(source) + 1)
+    elif kind == "workbook":
         from hoggfit.table.workbook import read_sheet
 
-        frame, rows = read_sheet(path, options)
-        return _whole(path.name, frame.columns, FrameCells(frame), rows, options)
-    if kind == "parquet":
+        frame, lines = read_sheet(path, options, partial(tell, told, name))
+        cells, names = FrameCells(frame), frame.columns
+    elif kind == "parquet":
         file = _open_parquet(path)
-        rows = np.arange(1, file.metadata.num_rows + 1)
-        return _whole(path.name, file.schema_arrow.names, ParquetCells(file, path.name), rows, options)
-    blocks, unit, semicolons = _streamed(path, kind, options)
-    cells, lines = _join(list(blocks(False)))
-    return _whole(path.name, cells.column_names, ArrowCells(cells), lines, options, unit, semicolons)
+        cells, names = ParquetCells(file, name), file.schema_arrow.names
+        lines = np.arange(1, file.metadata.num_rows + 1)
+    else:
+        blocks, unit, delimiter = _streamed(path, kind, options)
+        whole, lines = _join(list(blocks(partial(tell, told, name))))
+        cells, names = ArrowCells(whole), whole.column_names
+    habits = Habits(lambda: [cells], delimiter)
+    return Table(name, tuple(map(str, names)), lines, unit, cells, habits, options, told)
 
 
 def read_batches(source: Source, options: ReadOptions = _DEFAULTS, rows: int = 100_000) -> Iterator[Table]:
@@ -49,25 +57,12 @@ def read_batches(source: Source, options: ReadOptions = _DEFAULTS, rows: int = 1
         for start in range(0, max(table.n_rows, 1), rows):
             yield table if table.n_rows <= rows else table.take(slice(start, start + rows))
         return
-    blocks, unit, semicolons = _streamed(*found, options)
-    habits = Habits(lambda: (ArrowCells(cells) for cells, _ in blocks(True)), semicolons)
-    said: set[str] = set()
-    for cells, lines in _resized(blocks(False), rows):
-        yield Table(
-            found[0].name, tuple(cells.column_names), lines, unit, ArrowCells(cells), habits, options, said
-        )
-
-
-def _whole(
-    name: str,
-    names: Iterable[str],
-    cells: Cells,
-    lines: Ints,
-    options: ReadOptions,
-    unit: str = "row",
-    semicolons: bool = False,
-) -> Table:
-    return Table(name, tuple(names), lines, unit, cells, Habits(lambda: [cells], semicolons), options)
+    name = found[0].name
+    blocks, unit, delimiter = _streamed(*found, options)
+    habits = Habits(lambda: (ArrowCells(cells) for cells, _ in blocks(lambda text: None)), delimiter)
+    told: list[str] = []
+    for cells, lines in _resized(blocks(partial(tell, told, name)), rows):
+        yield Table(name, tuple(cells.column_names), lines, unit, ArrowCells(cells), habits, options, told)
 
 
 def _identify(source: Any) -> tuple[Path, str]:
@@ -99,14 +94,14 @@ def _open_parquet(path: Path) -> Any:
 
 def _streamed(
     path: Path, kind: str, options: ReadOptions
-) -> tuple[Callable[[bool], Iterator[Block]], str, bool]:
-    """Return a way to go through the file (quietly or not), what its lines are called, and if it uses ";"."""
+) -> tuple[Callable[[Tell], Iterator[Block]], str, str | None]:
+    """Return a way to go through the file, what its lines are called, and its delimiter."""
     if kind != "text":
-        return lambda quiet: _parquet_blocks(path), "row", False
+        return lambda _: _parquet_blocks(path), "row", None
     from hoggfit.table.delimited import DelimitedFile
 
     file = DelimitedFile(path, options)
-    return file.blocks, "line", file.delimiter == ";"
+    return file.blocks, "line", file.delimiter
 
 
 def _parquet_blocks(path: Path) -> Iterator[Block]:

@@ -7,15 +7,15 @@ NEVER_A_LABEL = frozenset(
 # Missing among numbers, dates and truth values, but possibly a label among labels.
 MISSING_WORDS = (
     NEVER_A_LABEL
-    | {"na", "n.a.", "n.a", "none", "nil", "nat", "missing", "(blank)", "-nan"}
+    | {"na", "n.a.", "n.a", "none", "nat", "missing", "(blank)", "-nan"}
     | {"-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "?"}
 )
 TRUTHS = {
     **dict.fromkeys(("true", "t", "yes", "y", "wahr", "ja", "vrai", "oui"), True),
     **dict.fromkeys(("false", "f", "no", "n", "falsch", "nein", "faux", "non"), False),
 }
-# Spaces of every kind, zero-width ones and a stray byte-order mark.
-PADDING = " \t\r\n\v\f\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+# Spaces of every kind, zero-width ones, NUL and a stray byte-order mark.
+PADDING = "\0 \t\r\n\v\f\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 # A spreadsheet runs a cell that starts so, unless an apostrophe comes first.
 FORMULA_START = r"[=+\-@\t\r]"
 

@@ -1,7 +1,6 @@
 """Rows and named columns, with the line that each row came from."""
 
 import difflib
-import logging
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -17,10 +16,10 @@ from hoggfit.errors import InputError, name_lines
 from hoggfit.table.cells import Cells, is_text
 from hoggfit.table.columns import Column, ColumnReader
 from hoggfit.table.habits import Habits
-from hoggfit.table.labels import encode_labels, quote_some, settle_labels, tidy_label, tidy_text
+from hoggfit.table.labels import backquoted, encode_labels, quote_some, settle_labels, tidy_text
+from hoggfit.table.notices import tell
+from hoggfit.table.numbers import matches, plain_numbers
 from hoggfit.table.options import ReadOptions
-
-log = logging.getLogger("hoggfit")
 
 
 def bad_values(source: str, column: str, lines: Ints, unit: str, what: str, remedy: str) -> InputError:
@@ -29,6 +28,12 @@ def bad_values(source: str, column: str, lines: Ints, unit: str, what: str, reme
         f'{source}: column "{column}" has {count:,} value{"s" * (count > 1)} {what} '
         f"({name_lines(lines, count, unit)}). {remedy}"
     )
+
+
+def _without(cells: pa.Array, words: list[str]) -> pa.Array:
+    spellings = "|".join(re.escape(word).replace("\\ ", " ") for word in words)
+    named = matches(cells.cast(pa.large_string()), rf"^\s*({spellings})([.,]0+)?\s*$")
+    return pc.if_else(named, None, cells)
 
 
 def _loosely(name: str) -> str:
@@ -46,7 +51,7 @@ class Table:
     cells: Cells
     habits: Habits
     options: ReadOptions
-    _said: set[str] = field(default_factory=set)
+    notices: list[str] = field(default_factory=list)
 
     @property
     def n_rows(self) -> int:
@@ -54,11 +59,29 @@ class Table:
 
     def take(self, rows: Ints | Bools | slice) -> "Table":
         chosen = np.arange(self.n_rows)[rows]
-        return replace(self, lines=self.lines[chosen], cells=self.cells.take(chosen))
+        return replace(self, lines=self.lines[chosen], cells=self.cells.take(chosen), notices=[*self.notices])
 
-    def to_frame(self) -> pd.DataFrame:
-        """The rows and columns as they came. A text file's cells stay text."""
-        return self.cells.frame()
+    def with_missing(self, words: tuple[str, ...]) -> "Table":
+        """The same table, with further spellings of a missing value."""
+        if not words:
+            return self
+        missing = ",".join([*self.options.missing_words, *words])
+        return replace(self, options=replace(self.options, missing=missing))
+
+    def to_frame(self, typed: bool = False) -> pd.DataFrame:
+        """The rows and columns as they came, so a text file's cells stay text.
+
+        With `typed`, a column that is plain numbers throughout its file becomes numbers.
+        """
+        frame = self.cells.frame()
+        if typed and self.habits.delimiter is not None:
+            points = "," not in self.habits.all_marks() and self.options.decimal != ","
+            for position in range(len(self.names)):
+                marks = self.habits.marks(position)
+                numbers = None if "text" in marks else plain_numbers(self.cells.column(position))
+                if numbers is not None and (points or "fractions" not in marks):
+                    frame.isetitem(position, numbers if "fractions" in marks else pd.array(numbers, "Int64"))
+        return frame
 
     def has(self, name: str) -> bool:
         return bool(self._candidates(name))
@@ -78,7 +101,7 @@ class Table:
         near = near or [named[each] for each in named if _loosely(name) in re.split(r"\W+", each)][:1]
         advice = f"Its columns are {quote_some(list(named.values()), 20)}."
         if near:
-            quoting = "" if near[0].replace(".", "_").isidentifier() else f" In a formula, write `{near[0]}`."
+            quoting = f" In a formula, write `{near[0]}`." * (backquoted(near[0]) != near[0])
             advice = f"Did you mean {quote_some(near)}?{quoting}"
         elif self.line_unit == "line":
             advice += " If those are not its names, give --header-line or --delimiter."
@@ -102,11 +125,7 @@ class Table:
         kind = cells.type
         if not (is_text(kind) or pa.types.is_primitive(kind) or pa.types.is_decimal(kind)):
             raise InputError(f'{self.name}: column "{name}" holds {kind}, not numbers, dates or text.')
-        if words := {tidy_label(word) for word in self.options.missing_words}:
-            codes, labels = encode_labels(cells)
-            named = np.array([*(label in words for label in labels), False])[codes]
-            cells = pc.if_else(named, None, cells)
-        return cells
+        return _without(cells, words) if (words := self.options.missing_words) else cells
 
     def column(self, name: str, quantity: bool = False, labels_ok: bool = True) -> Column:
         """Read a training column as what it holds, refusing stray and ambiguous cells."""
@@ -118,7 +137,10 @@ class Table:
 
     def label_codes(self, name: str) -> tuple[Ints, list[str]]:
         """Each row's label, whatever the other rows hold: codes (-1 if missing) and sorted levels."""
-        return encode_labels(self.cells_of(name))
+        cells = self.cells_of(name)
+        if is_text(cells.type) and (self.options.decimal == "," or self.habits.delimiter == ";"):
+            cells = pc.replace_substring_regex(cells, r"^ *(-?[0-9]+),([0-9]+) *$", r"\1.\2")
+        return encode_labels(cells)
 
     def labels(self, name: str) -> pd.Categorical:
         codes, levels = settle_labels(*self.label_codes(name))
@@ -128,7 +150,4 @@ class Table:
         return bad_values(self.name, column, self.lines[rows], self.line_unit, what, remedy)
 
     def notice(self, text: str) -> None:
-        """Tell the user once, however many models read this table."""
-        if text not in self._said:
-            self._said.add(text)
-            log.warning("%s: %s", self.name, text)
+        tell(self.notices, self.name, text)

@@ -11,10 +11,11 @@ from hoggfit.arrays import Ints
 from hoggfit.errors import InputError
 from hoggfit.table.grid import HEAD_ROWS, TAIL_ROWS, count_footer, filled, find_header
 from hoggfit.table.labels import quote_some
+from hoggfit.table.notices import Tell
 from hoggfit.table.options import ReadOptions
 
 
-def read_sheet(path: Path, options: ReadOptions) -> tuple[pd.DataFrame, Ints]:
+def read_sheet(path: Path, options: ReadOptions, tell: Tell) -> tuple[pd.DataFrame, Ints]:
     """Return the cells under the header, with their types, and each row's number in the sheet."""
     try:
         with path.open("rb") as file:
@@ -34,7 +35,7 @@ def read_sheet(path: Path, options: ReadOptions) -> tuple[pd.DataFrame, Ints]:
         raise InputError(f"{path.name} is empty{' at --header-line' * bool(used)}.")
     body = [index for index in used if index > header and rows[index] != rows[header]]
     tail = body[-TAIL_ROWS:]
-    footer = count_footer([_texts(rows[index]) for index in tail], [index + 1 for index in tail], path.name)
+    footer = count_footer([_texts(rows[index]) for index in tail], [index + 1 for index in tail], tell)
     body = body[: len(body) - footer]
     names = _texts(rows[header])
     columns = {position: _series([rows[index][position] for index in body]) for position in range(len(names))}
@@ -83,7 +84,7 @@ def _holds_table(rows: list[list[Any]]) -> bool:
 
 
 def _rows(book: CalamineWorkbook, title: str) -> list[list[Any]]:
-    sheet = book.get_sheet_by_name(title)
+    sheet = book.get_sheet_by_name(title, load_merged_cells=True)
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
         for row in rows[top + 1 : bottom + 1]:  # a label merged down several rows belongs to each
