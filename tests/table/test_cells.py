@@ -139,3 +139,13 @@ def test_the_date_order_option_is_obeyed(column_of):
 def test_an_impossible_date_is_named(column_of):
     with pytest.raises(InputError, match=r'"2024-02-30" \(line 4\)'):
         column_of("2024-01-01", "2024-01-02", "2024-02-30")
+
+
+def test_two_digit_years_get_a_notice(column_of, caplog):
+    column_of("15/01/49", "20/02/55")
+    assert '"15/01/49" is read as 2049-01-15' in caplog.text
+
+
+def test_dates_that_cannot_be_read_are_no_categories(column_of):
+    with pytest.raises(InputError, match="not readable as a date"):
+        column_of("2024-01-01 10:00 somewhere", "2024-01-02 10:00 somewhere")

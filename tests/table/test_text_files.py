@@ -179,3 +179,8 @@ def test_a_clean_file_loads_no_detector(tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.strip() == "set()", done.stderr
+
+
+@pytest.mark.parametrize("word", ["é", "ü", "éé", "Ærø", "€€€", "ñandú"])
+def test_a_very_short_windows_file_is_not_taken_for_utf_16(read, word):
+    assert read(f"x,y\n1,{word}\n".encode("cp1252")).labels("y")[0] == word

@@ -12,6 +12,7 @@ from hoggfit.formula.encoding import Encoding, Roles
 from hoggfit.formula.expression import Expression
 from hoggfit.formula.factors import Factor
 from hoggfit.formula.groups import GroupLevels, find_paths, group_key
+from hoggfit.formula.hints import give_hints
 from hoggfit.formula.matrices import is_label
 from hoggfit.formula.refusals import check_columns, check_size
 from hoggfit.formula.statements import Formula
@@ -44,6 +45,7 @@ def learn(formula: Formula, table: Table, roles: Roles = _NO_ROLES, holdout: Boo
     for factor in labels:
         _check_baseline(factor, variables[factor.column].levels)
     check_size(encoding, table.name, values.n_rows)
+    give_hints(survey)
     for factor in factors:
         if factor not in labels:
             encoding.bases[factor.key] = learn_basis(factor, _evaluate(factor.expression, survey))

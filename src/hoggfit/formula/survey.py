@@ -1,7 +1,5 @@
 """Read the columns that a formula uses, choose the rows, and describe what they hold."""
 
-import re
-from collections import defaultdict
 
 import numpy as np
 
@@ -13,13 +11,7 @@ from hoggfit.formula.statements import Formula
 from hoggfit.formula.variables import Values, Variable
 from hoggfit.table import Table
 from hoggfit.table.columns import Column
-from hoggfit.table.labels import backquoted, likeness, quote_some
-from hoggfit.table.spellings import is_missing_word
-
-_CODE_WORDS = re.compile(
-    r"(?i:(^|[\W_])(id|code|zip|zone|region|district|class|type|group|category|state|county|postcode|"
-    r"zipcode|plz|territory|area_?code)$)|[a-z](Id|ID|Code)$"
-)
+from hoggfit.table.labels import quote_some
 
 
 class Survey:
@@ -51,7 +43,6 @@ class Survey:
         self.lines = table.lines[self.rows]
         self.values = Values(len(self.rows))
         self.described = {name: self._describe(name) for name in [*self.measure_names, *self.variable_names]}
-        self._hint_at_total(formula.response.names[0])
 
     def _check_names(self, formula: Formula) -> None:
         for name in [*self.measure_names, *self.variable_names]:
@@ -107,8 +98,6 @@ class Survey:
             reading += f", as days since {np.datetime64(int(origin), 'D')}"
         self.values.numbers[name] = x
         low, high = float(x.min()), float(x.max())
-        if name in self.slopes and not levels and column.kind == "number":
-            self._hint_at_codes(name, x)
         reading += f", from {low:.6g} to {high:.6g}"
         middle = float(np.quantile(x, 0.5))
         return Variable(column.kind, reading, middle, low, high, levels, origin, column.habit)
@@ -118,43 +107,4 @@ class Survey:
         codes = labels.codes[self.rows]
         present = np.bincount(codes, minlength=len(labels.categories)) > 0
         self.values.codes[name] = (np.cumsum(present) - 1)[codes]
-        levels = self.values.levels[name] = tuple(labels.categories[present].tolist())
-        spellings = defaultdict(list)
-        for level in levels:
-            spellings[likeness(level)].append(level)
-        if twins := [level for alike in spellings.values() if len(alike) > 1 for level in alike]:
-            self.table.notice(
-                f'column "{name}" has labels that differ only by case or typing and are kept apart: '
-                f"{quote_some(twins)}."
-            )
-        if doubtful := [level for level in levels if is_missing_word(level)]:
-            self.table.notice(
-                f'column "{name}" keeps {quote_some(doubtful)} as a label. '
-                "If that means a missing value, give it as --missing."
-            )
-
-    def _hint_at_codes(self, name: str, x: Floats) -> None:
-        if (x[:100] % 1).any() or (x % 1).any():
-            return
-        distinct = np.unique(x)
-        numbered = distinct[0] >= 1 and len(distinct) <= min(12, len(x) // 5) and np.ptp(distinct) < 12
-        months, days = distinct // 100 % 100, distinct % 100
-        as_dates = (distinct > 19e6) & (distinct < 21e6) & (months >= 1) & (months <= 12) & (days <= 31)
-        if len(distinct) > 2 and as_dates.all():
-            self.table.notice(
-                f'column "{name}" is read as numbers. If {distinct[0]:.0f} is a date, save it as 2024-01-31.'
-            )
-        elif len(distinct) > 2 and (numbered or _CODE_WORDS.search(name)):
-            self.table.notice(
-                f'column "{name}" holds {len(distinct):,} different whole numbers and gets one slope. '
-                f"If they are codes, write C({backquoted(name)})."
-            )
-
-    def _hint_at_total(self, name: str) -> None:
-        if (y := self.values.numbers.get(name)) is None or np.count_nonzero(y[:-1]) < 5 or y.min() < 0:
-            return
-        if abs(y[-1] - y[:-1].sum()) <= 1e-6 * y[-1]:
-            self.table.notice(
-                f'"{name}" on {self.table.line_unit} {self.lines[-1]} is the sum of all the rows above. '
-                "If that row is a total, remove it."
-            )
+        self.values.levels[name] = tuple(labels.categories[present].tolist())

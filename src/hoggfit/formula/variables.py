@@ -1,6 +1,7 @@
 """What training saw of each column, and how new rows are read to match."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -42,11 +43,17 @@ class Values:
 
     def columns(self, variables: dict[str, Variable]) -> dict[str, Floats | pd.Categorical]:
         return {
-            name: pd.Categorical.from_codes(self.codes[name], self.levels[name], validate=False)
+            name: pd.Categorical.from_codes(self.codes[name], dtype=_dtype(self.levels[name]), validate=False)
             if variable.kind == "label"
             else self.numbers[name]
             for name, variable in variables.items()
         }
+
+
+@lru_cache(maxsize=64)
+def _dtype(levels: tuple[str, ...]) -> pd.CategoricalDtype:
+    """Cached, as indexing thousands of levels would be most of the cost of scoring one row."""
+    return pd.CategoricalDtype(levels)
 
 
 def read_new_rows(table: Table, variables: dict[str, Variable]) -> Values:

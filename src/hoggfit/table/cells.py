@@ -136,7 +136,7 @@ def series_to_arrow(series: pd.Series, mark_decimals: bool = False) -> pa.Array:
     if not mixed and not isinstance(kind, pd.PeriodDtype | pd.IntervalDtype):
         try:
             return _flat(pa.array(series, from_pandas=True))
-        except (pa.ArrowException, OverflowError, TypeError):
+        except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
             pass
     texts = [_as_text(value, mark_decimals) for value in series.astype(object)]
     return pa.array(texts, pa.large_string(), mask=series.isna().to_numpy())
@@ -149,5 +149,5 @@ def _is_mixed(values: list[Any]) -> bool:
 
 
 def _as_text(value: Any, mark_decimals: bool) -> str:
-    text = str(value)
+    text = str(value).encode(errors="replace").decode()
     return f"{text}0" if mark_decimals and isinstance(value, float) and text[-4:-3] == "." else text

@@ -69,7 +69,7 @@ class ColumnReader:
                 if self._is_scale():
                     return self._labels()
             return self._read("number", None, remedy)
-        if self._mostly(self._dates.valid):
+        if self._mostly(self._dates.shaped):
             return self._read("date", None, remedy)
         if labels_ok and not self._has_units():
             return self._labels()
@@ -195,6 +195,11 @@ class ColumnReader:
             if remedy is None or self._is_truth():
                 for truth in (True, False):
                     values[self._among(word for word in TRUTHS if TRUTHS[word] == truth)] = truth
+        elif len(short := np.flatnonzero(self._dates.short_year & ~np.isnan(values))):
+            self.table.notice(
+                f'column "{self.name}" has two-digit years: "{self.texts[short[0]]}" is read as '
+                f"{np.datetime64(int(values[short[0]] // 1), 'D')}."
+            )
         if (stray := np.isnan(values) & ~self.missing).any():
             error = self._error(stray, f"not readable as a {kind}", remedy or "They are taken as missing.")
             self._complain(error, strict=remedy is not None)

@@ -31,6 +31,8 @@ class DateCells:
     """Trimmed texts read both day first ("dmy") and month first ("mdy"); NaN where that gives no date."""
 
     days: dict[str, Floats]
+    shaped: Bools
+    short_year: Bools
 
     @classmethod
     def of(cls, texts: pa.Array) -> "DateCells":
@@ -46,7 +48,8 @@ class DateCells:
             for short, century in ((r"^([0-4][0-9]-)", r"20\1"), (r"^([5-9][0-9]-)", r"19\1")):
                 turned = pc.replace_substring_regex(turned, short, century)
             both[order][year_last] = _parse(turned)
-        return cls(both)
+        shaped = year_first | year_last | named
+        return cls(both, shaped, shaped & ~matches(texts, "^[^:]*[0-9]{4}"))
 
     @property
     def valid(self) -> Bools:

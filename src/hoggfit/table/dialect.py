@@ -10,7 +10,7 @@ from hoggfit.errors import InputError
 
 _CHUNK = 1 << 20
 _DELIMITERS = "\t;,|"  # a comma on every line may be a decimal mark, so the rarer signs come first
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
 def find_encoding(file: IO[bytes], name: str) -> str:
@@ -25,7 +25,9 @@ def find_encoding(file: IO[bytes], name: str) -> str:
         pass
     from charset_normalizer import from_bytes
 
-    best = from_bytes(chunk, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    # A table in UTF-16 always has NULs, in its line ends; without them, short files would pass for it.
+    candidates = ["utf_8", "cp1252", *(_WIDE_ENCODINGS if b"\0" in chunk else [])]
+    best = from_bytes(chunk, cp_isolation=candidates, threshold=1.0).best()
     if best is None:
         raise InputError(f"{name} is not CSV, TSV, Parquet or xlsx. If it is text, give --encoding.")
     return best.encoding

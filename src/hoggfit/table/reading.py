@@ -68,6 +68,8 @@ def read_batches(source: Source, options: ReadOptions = _DEFAULTS, rows: int = 1
 def _identify(source: Any) -> tuple[Path, str]:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"The data must be a path or a pandas DataFrame, not {type(source).__name__}.")
+    if not str(source) or "\0" in str(source):
+        raise InputError(f"{str(source)!r} is not a path.")
     path = Path(os.path.expanduser(source))
     try:
         if path.is_dir():

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -122,6 +123,9 @@ class Table:
     def cells_of(self, name: str) -> pa.Array:
         """One column, with the spellings named as --missing made null."""
         cells = self.cells.column(self.position(name))
+        if pa.types.is_binary(cells.type):  # some SQL engines write text so
+            with suppress(pa.ArrowInvalid):
+                cells = cells.cast(pa.string())
         kind = cells.type
         if not (is_text(kind) or pa.types.is_primitive(kind) or pa.types.is_decimal(kind)):
             raise InputError(f'{self.name}: column "{name}" holds {kind}, not numbers, dates or text.')
