@@ -1,0 +1,130 @@
+"""Coefficients with their intervals, side by side for several models."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hoggfit.formula import Design
+from hoggfit.model.basis import is_indicator
+from hoggfit.plots import wording
+from hoggfit.plots.chart import GREY, PALETTE, Axis, Chart, Mark, Panel, dots, rule, spans
+from hoggfit.plots.rows import AnyFit, locations, sample, title
+from hoggfit.posterior import Fit
+
+_MOST_PANELS = 18
+_FOREST_INTERVALS, _FEWEST_FOREST_ROWS, _MOST_FOREST_ROWS = 100, 15, 40
+
+
+def _scale_of(fit: AnyFit) -> str:
+    """Coefficients can be compared only between models that agree on this."""
+    if not isinstance(fit, Fit):
+        return "identity"
+    if "log_y" in fit.spec.traits:
+        return "log"
+    return "identity" if fit.encoding.formula.curve else fit.spec.link
+
+
+def _units(fit: AnyFit) -> str:
+    response = fit.encoding.formula.response_text
+    if fit.encoding.formula.curve:
+        return "Each is in its own units."
+    scale = {"identity": response, "log": f"log({response})", "logit": f"the log-odds of {response}"}
+    return f"Slopes are the change in {scale[_scale_of(fit)]} for one unit of each term."
+
+
+def of_model(fit: AnyFit, design: Design, ols: AnyFit | None) -> Chart:
+    others = [ols] if ols is not None and ols is not fit and _scale_of(ols) == _scale_of(fit) else []
+    return _chart(title("Coefficients", fit), fit, [fit, *others], list(fit.record["parameters"]), design)
+
+
+def of_ladder(fits: Sequence[AnyFit], lead: AnyFit, design: Design) -> Chart | None:
+    alike = [fit for fit in fits if _scale_of(fit) == _scale_of(lead) and (fit.converged or fit is lead)]
+    names = [name for name, _ in _columns(design)]
+    left_out = ", ".join(fit.name for fit in fits if fit not in alike)
+    note = f" Left out, as failed or on another scale: {left_out}." if left_out else ""
+    return _chart("Coefficients across models", lead, alike, names, design, note) if names else None
+
+
+def _columns(design: Design) -> list[tuple[str, np.ndarray]]:
+    """Return the name of each coefficient of the location, with its column of the design."""
+    return [
+        (f"{name}~{column}" if design.encoding.formula.curve else column, values)
+        for name in locations(design)
+        for column, values in zip(design.predictors[name].names, design.predictors[name].X.T, strict=True)
+    ]
+
+
+def _chart(
+    heading: str, lead: AnyFit, fits: list[AnyFit], names: list[str], design: Design, note: str = ""
+) -> Chart:
+    bayesian = [lead, *(fit for fit in fits if fit is not lead and isinstance(fit, Fit))]
+    colours = {"ols": GREY} | {fit.name: PALETTE[i % len(PALETTE)] for i, fit in enumerate(bayesian)}
+    about = f"Estimates with {wording.mass(lead.prob)} intervals."
+    slopes = [each for each in _columns(design) if not each[0].endswith("Intercept")]
+    if len(slopes) > _MOST_PANELS - 4 and not design.encoding.formula.curve:
+        return _forest(heading, about, note, lead, fits, colours, slopes)
+    if (
+        len(names) > _MOST_PANELS
+    ):  # the location's coefficients come first, and the scalars and group scales last
+        note += f" {_MOST_PANELS} of {len(names)} parameters are shown."
+        names = names[: len(slopes) + 1] + names[len(slopes) + 1 :][::-1]
+    panels = [_panel(name, lead, fits, colours) for name in names[:_MOST_PANELS]]
+    columns = 2 if len(panels) == 4 else 3
+    return Chart(heading, f"{about} {_units(lead)}{note}", panels, columns, 18 + 13 * len(fits))
+
+
+def _estimates(fit: AnyFit, names: Sequence[str]) -> np.ndarray:
+    """Return rows of means, sds, lows and highs, with NaN for what the model lacks."""
+    figures = [fit.record["parameters"].get(name, {}) for name in names]
+    keys = ("mean", "sd", "hdi_low", "hdi_high")
+    return np.array([[each.get(key) for each in figures] for key in keys], dtype=float)
+
+
+def _stated(mean: float, sd: float, low: float, high: float) -> str:
+    return f"{wording.number(mean, sd)} ({wording.interval(low, high, sd) if sd else 'fixed'})"
+
+
+def _panel(name: str, lead: AnyFit, fits: list[AnyFit], colours: dict[str, str]) -> Panel:
+    estimates = np.hstack([_estimates(fit, [name]) for fit in fits])
+    marks: list[Mark] = []
+    low, high = np.fmin.reduce(estimates[2]), np.fmax.reduce(estimates[3])
+    if min(abs(low), abs(high)) < high - low:
+        marks.append(rule(0, upright=True))
+    for place, (fit, (mean, _, start, end)) in enumerate(zip(fits, estimates.T, strict=True)):
+        label = fit.name if len(fits) > 1 else ""
+        marks.append(spans(place, start, end, colours[fit.name], 2, across=True))
+        marks.append(dots(mean, place, colours[fit.name], 3.6, label))
+    mean, sd = estimates[:2, fits.index(lead)]
+    heading = f"{name} = {wording.number(mean, sd)}"
+    return Panel(heading, Axis(), Axis(categories=[""] * len(fits)), marks)
+
+
+def _forest(
+    heading: str,
+    about: str,
+    note: str,
+    lead: AnyFit,
+    fits: list[AnyFit],
+    colours: dict[str, str],
+    slopes: list[tuple[str, np.ndarray]],
+) -> Chart:
+    """Many slopes share one axis, so each is scaled to a comparable change in its term."""
+    rows = sample(len(slopes[0][1]), 5000)
+    X = np.column_stack([values[rows] for _, values in slopes])
+    steps = np.where(is_indicator(X), 1.0, X.std(axis=0))
+    own = _estimates(lead, [name for name, _ in slopes])
+    most = int(np.clip(_FOREST_INTERVALS // len(fits), _FEWEST_FOREST_ROWS, _MOST_FOREST_ROWS))
+    chosen = np.argsort(-np.abs(own[0] / own[1]), kind="stable")[:most]
+    chosen = chosen[np.argsort(-(own[0] * steps)[chosen], kind="stable")]
+    names = [slopes[index][0] for index in chosen]
+    marks = [rule(0, upright=True)]
+    for place, fit in enumerate(fits):
+        mean, _, low, high = _estimates(fit, names) * steps[chosen]
+        at = np.arange(len(names)) + 0.7 * ((place + 0.5) / len(fits) - 0.5)
+        marks.append(spans(at, low, high, colours[fit.name], 1.5, across=True))
+        marks.append(dots(mean, at, colours[fit.name], 2.4, fit.name if len(fits) > 1 else ""))
+    y = Axis(categories=names, notes=[_stated(*each) for each in own.T[chosen]])
+    x = Axis("effect of a level, or of one standard deviation of a numeric term")
+    shown = f" The {most} clearest of {len(slopes):,} slopes." if len(slopes) > most else ""
+    subtitle = f"{about}{shown} {_units(lead)[:-1]}, as printed on the right for {lead.name}.{note}"
+    return Chart(heading, subtitle, [Panel("", x, y, marks)], height=len(names) * (11 + 4 * len(fits)))

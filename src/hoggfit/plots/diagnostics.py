@@ -1,0 +1,161 @@
+"""The chains, and the checks that the record holds as numbers."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from hoggfit.checks.sensitivity import THRESHOLD
+from hoggfit.formula import Design
+from hoggfit.plots import wording
+from hoggfit.plots.chart import (
+    BLUE,
+    GREY,
+    INK,
+    PALETTE,
+    RED,
+    Axis,
+    Chart,
+    Mark,
+    Panel,
+    band,
+    boxes,
+    dots,
+    line,
+    rule,
+    spans,
+)
+from hoggfit.plots.rows import evenly, title
+from hoggfit.posterior import Fit
+
+_MOST_TRACES, _MOST_CHAINS, _TRACE_POINTS, _MOST_BARS = 9, 6, 150, 8
+
+
+def trace(fit: Fit) -> Chart | None:
+    chains = {name: draws for name, draws in fit.parameters.items() if np.ptp(draws)}
+    if not chains:
+        return None
+    names, record = list(chains), fit.record
+    subtitle = (
+        f"Chains that agree overlap as one band. Largest R-hat {wording.fixed(record['rhat_max'], 3)}, smallest ESS "
+        f"{wording.fixed(record['ess_min'])}, {wording.count(record['divergences'], 'divergence')}."
+    )
+    if len(names) > _MOST_TRACES:
+        subtitle += f" These are the {_MOST_TRACES} of {len(names):,} parameters that mix most slowly."
+        slowest = sorted(names, key=lambda name: -_stickiness(chains[name]))[:_MOST_TRACES]
+        names = [name for name in names if name in slowest]
+    chain_of, draw_of = (each[:200] for each in np.nonzero(fit.draws.diverging))
+    panels = []
+    for name in names:
+        at = evenly(chains[name].shape[1], _TRACE_POINTS)
+        marks = [
+            line(at + 1, draws[at], PALETTE[index], 0.6, f"chain {index + 1}")
+            for index, draws in enumerate(chains[name][:_MOST_CHAINS])
+        ]
+        if len(draw_of):
+            marks.append(dots(draw_of + 1, chains[name][chain_of, draw_of], INK, 2, "divergence"))
+        panels.append(Panel(name, Axis("draw", "whole"), Axis(), marks))
+    return Chart(title("Traces", fit), subtitle, panels, 2 if len(panels) == 4 else 3, 85)
+
+
+def _stickiness(chains: np.ndarray) -> float:
+    """Return the lag-one autocorrelation about the mean of all chains, which disagreement raises too."""
+    centred = chains - chains.mean()
+    return float(np.vdot(centred[:, 1:], centred[:, :-1]) / np.vdot(centred, centred))
+
+
+def checks(fit: Fit, design: Design) -> Chart | None:
+    if fit.rows is None:
+        return None
+    found = fit.record["checks"]
+    panels = [
+        _pit(fit.rows["loo_pit"].to_numpy()),
+        _coverage(found["coverage"], design.n_rows),
+        _statistics(found["predictive"]),
+        _sensitivity(found["prior_sensitivity"]),
+        _pareto(fit, design),
+        _influence(found["influential_rows"], design.line_unit),
+    ]
+    subtitle = "Shading is the 99% range under the right model. Red marks what lies beyond its range or its dashed limit."
+    return Chart(title("Checks", fit), subtitle, panels, 3, 150)
+
+
+def _chance_range(shares: Any, count: int) -> np.ndarray:
+    """Return the 99% range of the share of `count` rows that fall in a region of this probability."""
+    return np.ceil(special.bdtrik(np.array([[0.005], [0.995]]), count, shares)) / count
+
+
+def _flagged(x: Any, y: Any, is_bad: np.ndarray, size: float = 3.4) -> list[Mark]:
+    x, y = np.broadcast_arrays(x, y)
+    return [dots(x[~is_bad], y[~is_bad], BLUE, size), dots(x[is_bad], y[is_bad], RED, size)]
+
+
+def _pit(pit: np.ndarray) -> Panel:
+    count = int(np.clip(len(pit) // 15, 4, 20))
+    counts, edges = np.histogram(pit, count, (0, 1))
+    low, high = _chance_range(np.array([1 / count]), len(pit))[:, 0] * len(pit)
+    is_bad, left, right = (counts < low - 0.5) | (counts > high + 0.5), edges[:-1] + 0.004, edges[1:] - 0.004
+    marks = [
+        boxes(left[~is_bad], right[~is_bad], 0, counts[~is_bad], BLUE, 0.6),
+        boxes(left[is_bad], right[is_bad], 0, counts[is_bad], RED, 0.7),
+        band([0, 1], low, high, GREY),
+    ]
+    return Panel(
+        "LOO-PIT: flat is right", Axis("predicted share below the row"), Axis("rows", "whole"), marks
+    )
+
+
+def _coverage(coverage: list[dict[str, float]], count: int) -> Panel:
+    nominal, observed = (np.array([each[key] for each in coverage]) for key in ("nominal", "observed"))
+    at, (low, high) = np.arange(len(nominal)), _chance_range(nominal, count)
+    marks = [
+        boxes(low - nominal, high - nominal, at - 0.3, at + 0.3, GREY, 0.2),
+        rule(0, upright=True),
+        *_flagged(observed - nominal, at, (observed < low - 1e-9) | (observed > high + 1e-9)),
+    ]
+    y = Axis(
+        categories=[wording.mass(each) for each in nominal], notes=[wording.percent(o, 1) for o in observed]
+    )
+    return Panel("Coverage of left-out rows", Axis("observed less promised", "percent"), y, marks)
+
+
+def _statistics(statistics: dict[str, dict[str, Any]]) -> Panel:
+    shares = np.array([each["p"] for each in statistics.values()], dtype=float)
+    at = np.arange(len(shares))
+    marks = [
+        boxes(0.005, 0.995, at - 0.3, at + 0.3, GREY, 0.2),
+        *_flagged(shares, at, np.abs(shares - 0.5) > 0.495),
+    ]
+    x = Axis("simulations above the data", "percent", limits=(0, 1))
+    return Panel("Predictive statistics", x, Axis(categories=list(statistics)), marks)
+
+
+def _lollipops(heading: str, x: Axis, names: list[str], values: list[Any], limit: float | None) -> Panel:
+    sizes, at = np.array(values, dtype=float), np.arange(len(names))
+    marks = [spans(at, 0, sizes, GREY, 1, across=True), *_flagged(sizes, at, sizes > (limit or np.inf))]
+    return Panel(heading, x, Axis(categories=names or [""]), [*marks, rule(limit, True)] if limit else marks)
+
+
+def _sensitivity(moved: dict[str, float | None]) -> Panel:
+    names = sorted(moved, key=lambda name: -(moved[name] or 0))[:_MOST_BARS]
+    x = Axis("shift under power-scaling")
+    return _lollipops("Prior sensitivity", x, names, [moved[name] for name in names], THRESHOLD)
+
+
+def _pareto(fit: Fit, design: Design) -> Panel:
+    assert fit.rows is not None
+    k, limit = np.clip(fit.rows["pareto_k"].to_numpy(), -1, 3), fit.record["loo"]["threshold"]
+    highest = np.argpartition(np.nan_to_num(-k), min(len(k), 100) - 1)[:100]
+    rows = np.union1d(evenly(len(k), 600), highest)
+    marks = [
+        *_flagged(design.lines[rows], k[rows], k[rows] > limit, 1.5 if len(k) > 100 else 2.6),
+        rule(limit),
+    ]
+    return Panel(
+        "Pareto k, before repair", Axis(f"{design.line_unit} of the table", "whole"), Axis("k"), marks
+    )
+
+
+def _influence(rows: list[dict[str, Any]], unit: str) -> Panel:
+    names, sizes = [f"{unit} {row['line']}" for row in rows], [row["influence"] for row in rows]
+    return _lollipops("Most influential rows", Axis("log score lost when left out"), names, sizes, None)

@@ -1,0 +1,73 @@
+"""Turn an order into files. Run as a module, this serves a Painter over its standard streams."""
+
+import gc
+import os
+import pickle
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache, lru_cache
+from pathlib import Path
+
+import jinja2
+
+from hoggfit.files import atomic_file, write_text
+from hoggfit.plots import wording
+from hoggfit.plots.chart import Order
+from hoggfit.plots.layout import render
+
+
+def fulfil(order: Order) -> None:
+    for name, chart in order.charts.items():
+        with atomic_file(order.folder / name) as partial:
+            partial.write_bytes(_png(chart.packed))
+    if order.report is not None:
+        figures = {
+            name: {"png": _png(chart.packed), "title": chart.title} for name, chart in order.figures.items()
+        }
+        write_text(order.folder / "report.html", _template().render(order.report, figures=figures))
+
+
+@lru_cache(maxsize=96)
+def _png(packed: bytes) -> bytes:
+    """The report shows many charts that were drawn a moment ago."""
+    return render(pickle.loads(packed))
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"base64": wording.base64_text, "breakable": wording.breakable}
+    return environment.get_template("report.html.jinja")
+
+
+def _serve() -> None:
+    replies, sys.stdout = sys.stdout.buffer, sys.stderr
+
+    def answer(order: Order) -> None:
+        fault = None
+        try:
+            fulfil(order)
+        except Exception as error:
+            fault = repr(error)
+        pickle.dump(fault, replies)
+        replies.flush()
+
+    gc.freeze()
+    # This thread only listens, so that it notices at once when the job is gone.
+    worker = ThreadPoolExecutor(1)
+    worker.submit(_template)
+    with suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            worker.submit(answer, pickle.load(sys.stdin.buffer))
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,153 @@
+"""The effect of each predictor on the response, and on sigma."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hoggfit.formula import Design
+from hoggfit.plots import wording
+from hoggfit.plots.chart import BLUE, FAINT, Axis, Chart, Panel, band, dots, line, spans
+from hoggfit.plots.rows import (
+    AnyFit,
+    column_axis,
+    columns_of,
+    evenly,
+    is_label,
+    locations,
+    positions,
+    response_axis,
+    sample,
+    title,
+)
+from hoggfit.plots.sweeps import Sweep, Sweeper
+from hoggfit.posterior import Fit
+
+_MOST_EFFECTS, _MOST_SIGMAS, _MOST_SWEPT, _MOST_NAMED_LEVELS = 12, 6, 24, 12
+_HELD = "Other numbers are held at their median and labels at their commonest level"
+
+
+def centre_name(fit: AnyFit) -> str:
+    """Name what `Sweeper.location` gives."""
+    if isinstance(fit, Fit) and fit.family.name == "mixture":
+        return "line, without outliers"
+    transform = fit.likelihood.transform if isinstance(fit, Fit) else fit.encoding.transform
+    return "mean" if transform.is_affine else "median"
+
+
+def on_response(fit: AnyFit, design: Design) -> Chart | None:
+    if not (names := columns_of(design, locations(design))):
+        return None
+    sweeps = _strongest(fit, design, names, Sweeper(fit, design).location, _MOST_EFFECTS)
+    about = f"The {centre_name(fit)} with its {wording.mass(fit.prob)} interval."
+    return _chart(title("Effects", fit), about, fit, design, sweeps, len(names), response_axis(fit, design))
+
+
+def on_sigma(fit: Fit, design: Design) -> Chart | None:
+    if "sigma" not in fit.likelihood.predictors:
+        return None
+    if design.encoding.formula.has_sigma:
+        names = columns_of(design, ("sigma",))
+    else:
+        names = list(design.encoding.formula.curve_columns) or columns_of(design, ("mu",))
+    sweeps = _strongest(fit, design, names, Sweeper(fit, design).sigma, _MOST_SIGMAS)
+    response = design.encoding.formula.response_text
+    units = f"log({response})" if "log_y" in fit.spec.traits else response
+    about = f"The scale of the scatter of {units}, with its {wording.mass(fit.prob)} interval."
+    axis = Axis(f"sigma of {units}")
+    chart = _chart(title("Sigma", fit), about, fit, design, sweeps, len(names), axis)
+    panels = [*chart.panels, *_sigma_by_group(fit, design, axis)]
+    return replace(chart, panels=panels, **_grid_for(len(panels))) if panels else None
+
+
+def _sigma_by_group(fit: Fit, design: Design, axis: Axis) -> list[Panel]:
+    """Return each group's sigma, averaged over a sample of its rows."""
+    factors = dict.fromkeys(term.factor for term in fit.draws.effects if term.predictor == "sigma")
+    if not factors:
+        return []
+    some = design.take(sample(design.n_rows, 3000))
+    rows, panels = fit.row_draws(some, 100), []
+    pieces = rows.blocks()
+    sigmas = np.vstack([rows.values(each)["sigma"] for each in pieces])
+    for group in {g.factor: g for g in some.predictors["sigma"].groups}.values():
+        codes = group.codes[np.concatenate(pieces)]
+        levels = np.unique(codes)
+        levels = levels[evenly(len(levels), 60)]
+        draws = np.array([sigmas[codes == level].mean(axis=0) for level in levels])
+        ends = np.quantile(draws, [0.5, (1 - fit.prob) / 2, (1 + fit.prob) / 2], axis=1)
+        heading = f"{group.factor}, averaged over its rows"
+        panels.append(_level_panel(heading, group.levels, Sweep(levels.astype(float), *ends), axis))
+    return panels[:3]
+
+
+def _strongest(
+    fit: AnyFit, design: Design, names: list[str], sweep: Callable[[str], Sweep], most: int
+) -> dict[str, Sweep]:
+    """Return the sweeps that move the prediction furthest, if there are too many to show."""
+    if len(names) <= most:
+        return {name: sweep(name) for name in names}
+    figures = fit.record["parameters"]
+    clarity = {name: abs(f["mean"] / f["sd"]) for name, f in figures.items() if f["sd"] and f["mean"]}
+    # Sweeping hundreds of columns is slow, so those with a plain and unclear slope go first.
+    names = sorted(names, key=lambda name: -clarity.get(name, np.inf))[:_MOST_SWEPT]
+    sweeps = {name: sweep(name) for name in names}
+    ranked = sorted(sweeps, key=lambda name: -np.nan_to_num(np.ptp(sweeps[name].middle)))
+    return {name: sweeps[name] for name in ranked[:most]}
+
+
+def _grid_for(count: int) -> dict[str, Any]:
+    return {"columns": 2 if count == 4 else 3, "height": 240 if count < 3 else 160}
+
+
+def _chart(
+    heading: str, about: str, fit: AnyFit, design: Design, sweeps: dict[str, Sweep], total: int, axis: Axis
+) -> Chart:
+    held = [_HELD] * (total > 1) + ["group effects at zero"] * (isinstance(fit, Fit) and fit.spec.has_groups)
+    if isinstance(fit, Fit) and "unpooled" in fit.spec.traits:
+        held[-1] = "group effects at their average"
+    if held:
+        about += f" {', and '.join(held)}." if total > 1 else f" Drawn with {held[0]}."
+    if len(sweeps) < total:
+        about += f" The {len(sweeps)} strongest of {total} predictors."
+    ends = np.concatenate([[], *(np.r_[sweep.low, sweep.high] for sweep in sweeps.values())])
+    ends = ends[np.isfinite(ends)]
+    shared = replace(axis, limits=(ends.min(), ends.max())) if len(ends) else axis
+    panels = [
+        _level_panel(name, design.encoding.variables[name].levels, sweep, shared)
+        if is_label(design, name)
+        else _number_panel(design, name, sweep, shared)
+        for name, sweep in sweeps.items()
+    ]
+    return Chart(heading, about, panels, **_grid_for(len(panels)))
+
+
+def _number_panel(design: Design, name: str, sweep: Sweep, axis: Axis) -> Panel:
+    assert axis.limits is not None
+    (low, high), seen = axis.limits, positions(design, name, sample(design.n_rows, 200))
+    foot = low * (low / high) ** 0.01 if axis.scale == "log" else low - 0.01 * (high - low)
+    marks = [
+        spans(seen, -np.inf, foot, FAINT, 0.7, "where the rows lie"),
+        band(sweep.x, sweep.low, sweep.high),
+        line(sweep.x, sweep.middle),
+    ]
+    return Panel("", column_axis(design, name), axis, marks)
+
+
+def _level_panel(name: str, levels: tuple[str, ...], sweep: Sweep, axis: Axis) -> Panel:
+    """Levels are listed down the side where they fit, and otherwise ranked along the bottom."""
+    at = np.arange(len(sweep.x))
+    if len(at) > _MOST_NAMED_LEVELS:
+        order = np.argsort(sweep.middle)
+        marks = [
+            spans(at + 1, sweep.low[order], sweep.high[order], BLUE, 0.8),
+            dots(at + 1, sweep.middle[order], size=2),
+        ]
+        some = f"{len(at)} of {len(levels):,}" if len(at) < len(levels) else "all"
+        return Panel("", Axis(f"{name}: {some}, ranked", "whole"), axis, marks)
+    labels = [levels[int(code)] for code in sweep.x]
+    if max(map(len, labels)) * len(labels) <= 32:
+        marks = [spans(at, sweep.low, sweep.high), dots(at, sweep.middle)]
+        return Panel("", Axis(name, categories=labels), axis, marks)
+    marks = [spans(at, sweep.low, sweep.high, across=True), dots(sweep.middle, at)]
+    return Panel("", axis, Axis(name, categories=labels), marks)

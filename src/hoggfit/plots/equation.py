@@ -1,0 +1,96 @@
+"""A fitted model written out, with its estimates in place."""
+
+from hoggfit.formula import Design, Predictor
+from hoggfit.model.predictors import predictors_of
+from hoggfit.plots import wording
+from hoggfit.plots.rows import AnyFit
+from hoggfit.posterior import Fit
+
+_MOST_TERMS = 12
+_VARIANCES = {
+    "negative_binomial": "The variance is mu + mu² / alpha.",
+    "gamma": "The mean is mu and the variance is mu² / shape.",
+    "beta": "The mean is mu and the variance is mu (1 − mu) / (1 + phi).",
+    "laplace": "Here mu is the median and sigma is the mean absolute error.",
+    "student_t": "Here sigma is the scale, not the standard deviation, and nu is the degrees of freedom.",
+    "mixture": "A row comes from Normal(mu, sigma) or, with probability outlier_share, from "
+    "Normal(outlier_mean, outlier_sd).",
+}
+
+
+def lines(fit: AnyFit, design: Design) -> list[str]:
+    encoding, estimates = fit.encoding, fit.record["parameters"]
+    left, roles = encoding.formula.response_text, encoding.roles
+    if not isinstance(fit, Fit):
+        return [f"{left} = {_sum(fit, '', design.predictors['mu'])} + error"]
+    likelihood, family = fit.likelihood, fit.family
+    left = f"log({left})" if "log_y" in fit.spec.traits else left
+    arguments = [roles.trials] if roles.trials and "trials" in likelihood.roles else []
+    arguments += ["mu", *(parameter.name for parameter in family.parameters)]
+    said = [f"{left} ~ {family.title[0].upper()}{family.title[1:]}({', '.join(arguments)})"]
+    exposure = roles.exposure if "exposure" in likelihood.roles else None
+    if likelihood.curve:
+        said.append(
+            f"mu = {exposure} · ({likelihood.curve.text})" if exposure else f"mu = {likelihood.curve.text}"
+        )
+    for name, predictor in predictors_of(fit.spec, design).items():
+        link = "log" if name == "sigma" else "identity" if likelihood.curve else likelihood.link
+        offset = f"log({exposure}) + " if exposure and name == "mu" and not likelihood.curve else ""
+        right = (offset + _sum(fit, likelihood.prefix(name), predictor)).replace("+ −", "− ")
+        said.append(f"{name if link == 'identity' else f'{link}({name})'} = {right}")
+    said += [f"{name} = {_estimate(fit, name)}" for name in likelihood.scalars]
+    for term in fit.draws.effects:
+        effects = ", ".join(_effect(term.prefix, column, term.factor) for column in term.names)
+        spreads = [f"{name} = {_estimate(fit, name)}" for name, _ in term.spreads() if name in estimates]
+        more = ", …" * (len(spreads) > _MOST_TERMS)
+        pooled = f"~ Normal about 0, with {', '.join(spreads[:_MOST_TERMS])}{more}"
+        said.append(f"{effects} {pooled if term.pooled else 'estimated for each group alone'}")
+    return said
+
+
+def notes(fit: AnyFit) -> list[str]:
+    encoding, roles = fit.encoding, fit.encoding.roles
+    said = [
+        "Numbers are posterior means." if isinstance(fit, Fit) else "Numbers are least-squares estimates."
+    ]
+    if isinstance(fit, Fit):
+        said.append(_VARIANCES.get(fit.family.name, ""))
+    if encoding.success is not None:
+        said.append(f'"{encoding.success}" counts as 1 and "{encoding.failure}" as 0.')
+    if roles.weights:
+        multiplies = isinstance(fit, Fit) and fit.likelihood.weights_multiply
+        what = "log-likelihood is multiplied" if multiplies else "variance is divided"
+        said.append(f"Each row's {what} by {roles.weights}.")
+    if roles.se:
+        how = (
+            "its square is added to sigma²"
+            if isinstance(fit, Fit)
+            else "rows are weighted by it if none is 0"
+        )
+        said.append(f"Each row has the known error {roles.se}: {how}.")
+    return list(filter(None, said))
+
+
+def _estimate(fit: AnyFit, name: str) -> str:
+    figures = fit.record["parameters"][name]
+    return wording.number(figures["mean"], figures["sd"])
+
+
+def _effect(prefix: str, column: str, factor: str) -> str:
+    return f"u[{prefix}{column}|{factor}]"
+
+
+def _sum(fit: AnyFit, prefix: str, predictor: Predictor) -> str:
+    terms = [
+        _estimate(fit, prefix + name) + ("" if name == "Intercept" else f" · {name}")
+        for name in predictor.names[:_MOST_TERMS]
+    ]
+    if (hidden := len(predictor.names) - _MOST_TERMS) > 0:
+        terms.append(f"… ({wording.count(hidden, 'more term')})")
+    if isinstance(fit, Fit):
+        terms += [
+            _effect(prefix, column, group.factor) + ("" if column == "1" else f" · {column}")
+            for group in predictor.groups
+            for column in group.names
+        ]
+    return " + ".join(terms).replace("+ −", "− ") or "0"

@@ -1,0 +1,106 @@
+"""Bounded views of the training rows, and the axes that suit their columns."""
+
+import numpy as np
+import pandas as pd
+
+from hoggfit.arrays import Floats, Ints
+from hoggfit.formula import Design
+from hoggfit.plots.chart import Axis
+from hoggfit.posterior import Fit, OlsFit
+
+type AnyFit = Fit | OlsFit
+
+MOST_POINTS = 1500
+
+
+def sample(count: int, most: int) -> Ints:
+    """Return the same random rows every time, in order."""
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+
+
+def evenly(count: int, most: int) -> Ints:
+    """Return evenly spaced places, with the first and the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def sample_note(count: int, most: int = MOST_POINTS) -> str:
+    return f" A sample of {most:,} of the {count:,} rows is shown." if count > most else ""
+
+
+def bins(x: Floats, most: int) -> Ints:
+    """Return each value's bin, of about equal counts. Equal values share one."""
+    edges = np.unique(np.quantile(x, np.arange(1, most) / most, method="lower"))
+    return np.unique(np.searchsorted(edges, x), return_inverse=True)[1]
+
+
+def means_by(codes: Ints, values: Floats, weights: Floats | None = None) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return np.bincount(codes, values if weights is None else values * weights) / np.bincount(
+            codes, weights
+        )
+
+
+def sizes(design: Design) -> Floats:
+    """Return each row's exposure or trials, or 1."""
+    return design.data.get("exposure", design.data.get("trials", np.ones(design.n_rows)))
+
+
+def columns_of(design: Design, predictors: tuple[str, ...], grouped: bool = False) -> list[str]:
+    """Return the columns that these predictors read; those of their group terms only if `grouped`."""
+    formula = design.encoding.formula
+    names = list(formula.curve_columns) if set(predictors) - {"sigma"} else []
+    for side in (formula.sides[name] for name in predictors):
+        factors = side.factors if grouped else [factor for term in side.terms for factor in term]
+        names += [name for factor in factors for name in factor.expression.names]
+        names += [name for grouping in side.groupings if grouped for name in grouping.columns]
+    return list(dict.fromkeys(names))
+
+
+def locations(design: Design) -> tuple[str, ...]:
+    return design.encoding.formula.curve_parameters or ("mu",)
+
+
+def is_label(design: Design, name: str) -> bool:
+    return isinstance(design.columns[name], pd.Categorical)
+
+
+def positions(design: Design, name: str, rows: Ints) -> Floats:
+    """Return a numeric column as its axis takes it."""
+    return np.asarray(design.columns[name])[rows] + design.encoding.variables[name].origin
+
+
+def column_axis(design: Design, name: str) -> Axis:
+    """A column that the formula takes the log of gets a log axis."""
+    variable = design.encoding.variables[name]
+    if variable.kind == "date":
+        return Axis(name, "date")
+    factors = [factor for side in design.encoding.formula.sides.values() for factor in side.factors]
+    is_logged = any(
+        f.name.startswith("log") and f.kind != "column" and f.expression.names == (name,) for f in factors
+    )
+    return Axis(name, "log" if is_logged and (variable.low or 0) > 0 else "linear")
+
+
+def response_axis(fit: AnyFit, design: Design, per_unit: bool = True) -> Axis:
+    """Return the axis of the response on its own scale: per unit of exposure or per trial, if `per_unit`."""
+    assert design.y is not None
+    encoding, name = design.encoding, design.encoding.response_name
+    transform = fit.likelihood.transform if isinstance(fit, Fit) else encoding.transform
+    if isinstance(fit, Fit) and fit.family.is_discrete:
+        if fit.family.highest == 1:
+            return Axis(f"share with {name} = {encoding.success or 1}", "percent")
+        if per_unit and encoding.roles.trials:
+            return Axis(f"{name} as a share of {encoding.roles.trials}", "percent")
+        return Axis(
+            f"{name} per unit of {encoding.roles.exposure}" if per_unit and encoding.roles.exposure else name
+        )
+    is_logged = any(step == "log" for step, _ in transform.steps) or (
+        isinstance(fit, Fit) and fit.spec.link == "log"
+    )
+    return Axis(name, "log" if is_logged and design.y.min() > 0 else "linear")
+
+
+def title(what: str, fit: AnyFit) -> str:
+    return f"{what}: {fit.name}" + ("" if fit.converged else " (failed to converge)")
