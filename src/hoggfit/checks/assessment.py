@@ -55,6 +55,8 @@ def assess(fit: Fit, design: Design, loo: Loo, noise_columns: Floats) -> tuple[d
     }
     if fit.family.is_discrete and fit.family.highest != 1:
         checks["dispersion"] = predictive.dispersion(fit, design)
+    if fit.family.is_discrete:
+        checks["separated"] = _separating(fit, design, figures["fitted"])
     checks["problems"] = _problems(checks, fit.prob, design.n_rows)
     checks["metrics"] = {
         "loo_pit_distance": checks["pit_distance"],
@@ -68,6 +70,24 @@ def assess(fit: Fit, design: Design, loo: Loo, noise_columns: Floats) -> tuple[d
     }
     tests = residual_tests.fan_and_tails(figures["residual"], noise_columns) if fit.family.has_sigma else {}
     return {"checks": checks, "residual_tests": tests}, rows
+
+
+def _separating(fit: Fit, design: Design, fitted: Floats) -> list[str]:
+    """Return what predicts some outcomes perfectly, leaving the data with no bound on its effect."""
+    size = design.data.get("trials", 1.0)
+    share = fit.likelihood.data(design)["y"] / size
+    never, always = share == 0, (share == 1) & (fit.likelihood.link == "logit")
+    if never.all() or always.all():
+        return []
+    if (never | always).all() and (fitted / size)[never].max() < (fitted / size)[always].min():
+        return ["the predictors"]
+    terms, found = design.predictors[fit.likelihood.locations[0]].terms, []
+    for name, column in design.columns.items():
+        if isinstance(column, pd.Categorical) and {name, f"`{name}`", f"C({name})"}.intersection(terms):
+            rows = np.bincount(column.codes)
+            pure = (np.bincount(column.codes, never) == rows) | (np.bincount(column.codes, always) == rows)
+            found += [f"{name}[{column.categories[level]}]" for level in np.flatnonzero(pure)]
+    return found
 
 
 def _coverage(checks: dict[str, Any], mass: float) -> float:

@@ -14,6 +14,7 @@ from hoggfit.model.parts import Model
 from hoggfit.model.start import fit_coefficients, start_from
 
 _ROWS, _SUBSETS, _STARTS = 1000, 60, 3
+_KEPT_SHARE = 0.4  # under half, so that two equal clusters can each give a line
 _NEGLIGIBLE = np.log(1e-3)
 
 
@@ -64,7 +65,7 @@ def _trimmed_starts(model: Model, fitted: Floats) -> list[Floats]:
     linear, rows = model.linears[0], rng.permutation(model.n_rows)[:_ROWS]
     target = apply_link(model.likelihood.link, rough_location(model.likelihood, model.data))
     X, y = linear.basis.columns[:, rows].T, target[rows]
-    width, keep = X.shape[1], (len(rows) + X.shape[1] + 1) // 2
+    width, keep = X.shape[1], min(len(rows), int(_KEPT_SHARE * len(rows)) + X.shape[1])
     # Subsets of `width` rows are seldom all clean when there are many columns, so fewer are tried.
     weights = np.zeros((max(2, min(_SUBSETS, 600 // width**2 + 8) if width < 40 else 2), len(rows)))
     for subset in weights[1:]:
@@ -85,7 +86,7 @@ def _trimmed_starts(model: Model, fitted: Floats) -> list[Floats]:
     losses = (weights * squares).sum(axis=1)
     known, starts = [X @ fitted[model.slots["mu"]]], []
     for index in np.argsort(losses):
-        tolerance = 1.5 * np.sqrt(np.median(squares[index]))
+        tolerance = 2.5 * np.sqrt((weights * squares)[index].max())
         if losses[index] < 6 * losses.min() and all(
             np.sqrt(np.mean((lines[index] - k) ** 2)) > tolerance for k in known
         ):

@@ -23,7 +23,8 @@ def sample_pymc(model: Model, settings: Settings, centred: bool) -> Samples:
     priors = [variable for variable in built.free_RVs if not variable.name.startswith("effects ")]
     with built:
         pm.Deterministic(
-            "log prior", sum((pm.logp(v.owner.op(*v.owner.inputs), v) for v in priors), pm.math.constant(0.0))
+            "log prior",
+            sum((pm.logp(v.owner.clone().default_output(), v) for v in priors), pm.math.constant(0.0)),
         )
     tune = _TUNE if settings.tune is None else max(settings.tune, 10)
     with warnings.catch_warnings(action="ignore"):  # the gate reports what matters

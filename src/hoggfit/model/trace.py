@@ -1,6 +1,7 @@
 """Derive a tape from PyMC's density and PyTensor's gradient of it."""
 
 import json
+import warnings
 from functools import cache, reduce
 from importlib.metadata import version
 from pathlib import Path
@@ -38,7 +39,8 @@ def tape_of(likelihood: Likelihood) -> Tape:
     key = f"tape {likelihood.family.name} {shape} {_library_key()}"
     if key not in _traced:
         if (stored := disk.load(key)) is None:
-            stored = json.dumps(_trace(likelihood).to_json()).encode()
+            with warnings.catch_warnings(action="ignore"):  # PyTensor's concern its own back ends
+                stored = json.dumps(_trace(likelihood).to_json()).encode()
             disk.store(key, stored)
         _traced[key] = Tape.from_json(json.loads(stored))
     return _traced[key]
@@ -81,6 +83,9 @@ class _Recorder:
     def constant(self, value: float) -> int:
         return self.step("const", repr(float(value)))
 
+    def _fold(self, operation: str, operands: list[int]) -> int:
+        return reduce(lambda a, b: self.step(operation, a, b), operands)
+
     def record(self, variable: Any) -> np.ndarray:
         if variable not in self._seen:
             self._seen[variable] = np.asarray(self._visit(variable))
@@ -104,8 +109,11 @@ class _Recorder:
             moved = first.transpose(kept + [axis for axis in range(first.ndim) if axis not in kept])
             return moved.reshape([1 if axis == "x" else first.shape[axis] for axis in op.new_order])
         if kind in ("Sum", "Max") and variable.ndim == 0:
-            name = "add" if kind == "Sum" else "maximum"
-            return reduce(lambda a, b: self.step(name, a, b), first.ravel().tolist())
+            return self._fold("add" if kind == "Sum" else "maximum", first.ravel().tolist())
+        if kind == "Softmax" and variable.ndim == 1:
+            top = self._fold("maximum", first.tolist())
+            rises = [self.step("exp", self.step("sub", each, top)) for each in first.tolist()]
+            return [self.step("div", rise, self._fold("add", rises)) for rise in rises]
         if kind == "Subtensor" and variable.ndim == 0:
             return first[int(node.inputs[1].data)]
         if kind == "Alloc":
@@ -119,7 +127,7 @@ class _Recorder:
             truths = [variable.dtype == "bool" for variable in node.inputs]
             args = tuple(self.step("float", a) if truth else a for a, truth in zip(args, truths, strict=True))
         if name in ("add", "mul", "and", "or", "maximum", "minimum"):
-            return reduce(lambda a, b: self.step(name, a, b), sorted(args, key=self._lateness))
+            return self._fold(name, sorted(args, key=self._lateness))
         if name in ("cast", "identity", "second"):
             return self.step("float", args[-1]) if node.inputs[-1].dtype == "bool" else args[-1]
         if name == "sqr":
@@ -130,9 +138,36 @@ class _Recorder:
             return self._power(*args)
         if name in ("log2", "log10"):
             return self.step("div", self.step("log", *args), self.constant(np.log(int(name[3:]))))
+        if name == "div":  # a reciprocal can be shared, or hoisted out of the loop
+            return self.step("mul", args[0], self.step("div", self.constant(1), args[1]))
+        if name == "sign" and self._is_positive(args[0]):
+            return self.constant(1)
+        if name == "log":
+            return self._log(args[0])
         if name not in OPERATIONS:
             raise NotImplementedError(f"no row kernel for PyTensor's {op}")
         return self.step(name, *args)
+
+    def _log(self, index: int) -> int:
+        """Cancel the log against any exp among the factors, which PyTensor does only for a lone one."""
+        kind, *operands = list(self.steps)[index]
+        if kind == "exp":
+            return int(operands[0])
+        if kind in ("mul", "div") and self._has_exp_factor(index):
+            left, right = operands
+            if self._is_positive(left) or self._is_positive(right):
+                return self.step("add" if kind == "mul" else "sub", self._log(left), self._log(right))
+        return self.step("log", index)
+
+    def _factors(self, index: int) -> list[Step]:
+        step = list(self.steps)[index]
+        return [f for part in step[1:] for f in self._factors(part)] if step[0] in ("mul", "div") else [step]
+
+    def _has_exp_factor(self, index: int) -> bool:
+        return any(factor[0] == "exp" for factor in self._factors(index))
+
+    def _is_positive(self, index: int) -> bool:
+        return all(f[0] == "exp" or (f[0] == "const" and float(f[1]) > 0) for f in self._factors(index))
 
     def _lateness(self, index: int) -> tuple[bool, bool, int]:
         """Operands that vary least are combined first, so that their sum or product can be hoisted."""
@@ -145,5 +180,5 @@ class _Recorder:
         if not (0 < abs(power) <= 8 and (2 * power).is_integer()):
             return self.step("pow", base, exponent)
         factors = [base] * int(abs(power)) + ([] if power.is_integer() else [self.step("sqrt", base)])
-        product = reduce(lambda a, b: self.step("mul", a, b), factors)
+        product = self._fold("mul", factors)
         return product if power > 0 else self.step("div", self.constant(1), product)

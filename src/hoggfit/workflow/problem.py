@@ -1,6 +1,5 @@
 """Turn a table and options into a problem that is known to be fit to run."""
 
-import logging
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -44,12 +43,12 @@ def prepare(table: Table, options: FitOptions) -> Problem:
     specs = [Spec.parse(name) for name in named if name != "ols"]
     asked = None if options.family in (None, "ols") else Spec.parse(str(options.family))
     named = named or (("ols",) if options.family == "ols" else ())
-    statements, notices = Statements.parse(options.prior), list[str]()
+    statements = Statements.parse(options.prior)
     held = held_out_rows(table, options.holdout) if options.holdout else None
-    design = _learn(table, options, options.formula, held, notices)
+    design = _learn(table, options, options.formula, held)
     first = (specs[0] if specs else Spec()) if named else asked or _default_start(design)
-    if first.likelihood == "bernoulli" and (recoded := _as_zero_and_one(design, notices)):
-        design = _learn(table, options, recoded, held, [])
+    if first.likelihood == "bernoulli" and (recoded := _as_zero_and_one(table, design)):
+        design = _learn(table, options, recoded, held)
     builder = Builder(design, statements)
     possible = specs if named else possible_specs(first, design, statements)
     refusals.check_comparable(possible)
@@ -65,9 +64,8 @@ def prepare(table: Table, options: FitOptions) -> Problem:
             refusals.check_model(builder.build(spec), design)
     if possible:
         _check_statements(builder)
-    notices += _notices(design, possible)
-    for notice in notices:
-        logging.getLogger("hoggfit").warning("%s", notice)
+    for notice in _notices(design, possible):
+        table.notice(notice)
     clusters = _clusters(table, design, options.loo_group) if options.loo_group else None
     return Problem(
         design,
@@ -77,28 +75,21 @@ def prepare(table: Table, options: FitOptions) -> Problem:
         named,
         None if held is None else table.take(held),
         clusters,
-        tuple(notices),
+        tuple(table.notices),
     )
 
 
-def _learn(table: Table, options: FitOptions, text: str, held: Bools | None, notices: list[str]) -> Design:
+def _learn(table: Table, options: FitOptions, text: str, held: Bools | None) -> Design:
     formula, roles = parse(text), Roles(options.exposure, options.trials, options.weights, options.se)
     design = learn(formula, table, roles, held)
     refusals.check_roles(design)
-    if count := len(design.dropped_lines):
-        lines = name_lines(design.dropped_lines, count, design.line_unit)
-        notices.append(
-            f"{design.source}: left out of every model for a missing value: {count:,} of {table.n_rows:,} rows ({lines})."
-        )
     empty = np.zeros(design.n_rows, dtype=bool)
     for role in design.data.keys() - {"se"}:
         empty |= design.data[role] == 0
     if not empty.any():
         return design
     lines = name_lines(design.lines[empty], int(empty.sum()), design.line_unit)
-    notices.append(
-        f"{design.source}: left out for zero exposure, trials or weight, which carries no information: {lines}."
-    )
+    table.notice(f"left out for zero exposure, trials or weight, which carries no information: {lines}.")
     aside = np.zeros(table.n_rows, dtype=bool) if held is None else held.copy()
     aside[design.rows[empty]] = True
     return replace(
@@ -124,15 +115,13 @@ def _default_start(design: Design) -> Spec:
     )
 
 
-def _as_zero_and_one(design: Design, notices: list[str]) -> str | None:
+def _as_zero_and_one(table: Table, design: Design) -> str | None:
     """Return the formula with a response of two other numbers, such as 1 and 2, rescaled to 0 and 1."""
     formula, values = design.encoding.formula, np.unique(np.asarray(design.y)).tolist()
     if len(values) != 2 or values == [0, 1] or not formula.transform.is_identity:
         return None
     low, high = values
-    notices.append(
-        f'{design.source}: the response "{formula.response.text}" counts {high:g} as success and {low:g} as failure.'
-    )
+    table.notice(f'the response "{formula.response.text}" counts {high:g} as success and {low:g} as failure.')
     left = f"I((({formula.response_text}) {'-' if low >= 0 else '+'} {abs(low)!r}) / {high - low!r})"
     return formula.text.replace(formula.response_text, left, 1)
 
@@ -155,11 +144,11 @@ def _notices(design: Design, specs: list[Spec]) -> list[str]:
     formula, notices = design.encoding.formula, []
     if specs and formula.has_groups and not any(spec.has_groups for spec in specs):
         notices.append(
-            "None of these models uses the formula's group terms. Add +hierarchical to a model's name."
+            "none of these models uses the formula's group terms. Add +hierarchical to a model's name."
         )
     if specs and formula.has_sigma and not any("heteroscedastic" in spec.traits for spec in specs):
         notices.append(
-            "None of these models is heteroscedastic, so the formula's sigma statement is not used."
+            "none of these models is heteroscedastic, so the formula's sigma statement is not used."
         )
     if any("hierarchical" in spec.traits for spec in specs):
         sizes = {
@@ -176,7 +165,7 @@ def _notices(design: Design, specs: list[Spec]) -> list[str]:
         and np.ptp(y := np.asarray(design.y) / design.data.get("trials", 1.0)) == 0
     ):
         notices.append(
-            f"Every row has the same outcome ({y[0]:g}), so the size of the estimates comes from the prior."
+            f"every row has the same outcome ({y[0]:g}), so the size of the estimates comes from the prior."
         )
     return notices
 

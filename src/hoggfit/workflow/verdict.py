@@ -168,7 +168,7 @@ def _cautions(fit: Fit) -> list[str]:
         )
     if separated := record["checks"].get("separated"):
         said.append(
-            f"The outcomes are perfectly separated by {_listed(separated)}, so the size of that effect comes from the prior."
+            f"Outcomes are perfectly separated by {_listed(separated)}; the prior sets how far that goes."
         )
     if not fit.has_mean:
         said.append(

@@ -1,0 +1,212 @@
+"""Simulation-based calibration of the default samplers, and how often the ladder picks a planted model.
+
+python benchmarks/calibrate.py [--simulations 200] [--tables 50] [--only a,b]
+
+Parameters are drawn from fixed priors with SciPy, and responses with NumPy, by code that shares
+nothing with the models. If the posterior is right, each true value's rank among the draws is uniform
+(Talts et al. 2018).
+"""
+
+import argparse
+import logging
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+from hoggfit.cores import single_threaded_blas
+from hoggfit.model.spec import Spec
+from hoggfit.table import read_table
+from hoggfit.workflow.ladder import climb
+from hoggfit.workflow.options import FitOptions
+from hoggfit.workflow.problem import prepare
+from hoggfit.workflow.sampling import Sampling
+
+LEVEL = 0.01  # the chance of a false alarm, over all comparisons together
+PRIORS: dict[str, tuple[str, Any]] = {
+    "Intercept": ("Normal(0.5, 0.5)", stats.norm(0.5, 0.5)),
+    "x": ("Normal(0, 0.4)", stats.norm(0, 0.4)),
+    "sigma": ("LogNormal(-0.5, 0.5)", stats.lognorm(0.5, scale=np.exp(-0.5))),
+    "nu": ("Gamma(2, 0.1)", stats.truncate(stats.make_distribution(stats.gamma)(a=2) * 10, lb=1)),
+    "alpha": ("Gamma(3, 1)", stats.gamma(3)),
+    "shape": ("InverseGamma(4, 12)", stats.invgamma(4, scale=12)),
+    "phi": ("Uniform(15, 60)", stats.uniform(15, 45)),
+    "outlier_share": ("Uniform(0, 0.3)", stats.uniform(0, 0.3)),
+    "outlier_mean": ("Normal(0, 2)", stats.norm(0, 2)),
+    "outlier_sd": ("LogNormal(1.5, 0.3)", stats.lognorm(0.3, scale=np.exp(1.5))),
+    "sigma~Intercept": ("Normal(-0.5, 0.4)", stats.norm(-0.5, 0.4)),
+    "sigma~x": ("Laplace(0, 0.2)", stats.laplace(0, 0.2)),
+    "sd(1|g)": ("HalfNormal(0.6)", stats.halfnorm(scale=0.6)),
+    "sd(x|g)": ("Exponential(3)", stats.expon(scale=1 / 3)),
+    "cor(1,x|g)": ("LKJ(2)", stats.beta(2, 2, loc=-1, scale=2)),
+    "sd(1|g:h)": ("HalfNormal(0.4)", stats.halfnorm(scale=0.4)),
+    "sd(1|k)": ("Gamma(2, 5)", stats.gamma(2, scale=0.2)),
+}
+
+
+def _mixture(rng: np.random.Generator, eta: Any, p: dict[str, Any]) -> Any:
+    strays = rng.normal(p["outlier_mean"], p["outlier_sd"], len(eta))
+    return np.where(rng.random(len(eta)) < p["outlier_share"], strays, rng.normal(eta, p["sigma"]))
+
+
+RESPONSES: dict[str, Callable[[np.random.Generator, Any, dict[str, Any]], Any]] = {
+    "normal": lambda rng, eta, p: rng.normal(eta, p["sigma"]),
+    "student_t": lambda rng, eta, p: eta + p["sigma"] * rng.standard_t(p["nu"], len(eta)),
+    "laplace": lambda rng, eta, p: rng.laplace(eta, p["sigma"]),
+    "mixture": _mixture,
+    "poisson": lambda rng, eta, p: rng.poisson(np.exp(eta)),
+    "negative_binomial": lambda rng, eta, p: rng.negative_binomial(
+        p["alpha"], 1 / (1 + np.exp(eta) / p["alpha"])
+    ),
+    "bernoulli": lambda rng, eta, p: rng.binomial(1, special.expit(eta)),
+    "binomial": lambda rng, eta, p: rng.binomial(6, special.expit(eta)),
+    "gamma": lambda rng, eta, p: rng.gamma(p["shape"], np.exp(eta) / p["shape"]),
+    "beta": lambda rng, eta, p: rng.beta(p["phi"] * special.expit(eta), p["phi"] * special.expit(-eta)),
+}
+
+
+@dataclass(frozen=True)
+class Setup:
+    model: str
+    terms: str = ""
+    scales: tuple[str, ...] = ()
+    rows: int = 60
+    options: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        spec = Spec.parse(self.model)
+        own = [parameter.name for parameter in spec.family.parameters]
+        if "heteroscedastic" in spec.traits:
+            own[:1] = ["sigma~Intercept", "sigma~x"]
+        return ["Intercept", "x", *own, *self.scales]
+
+
+SLOPES = ("sd(1|g)", "sd(x|g)", "cor(1,x|g)")
+SETUPS = {name: Setup(name, options={"trials": "n"} if name == "binomial" else {}) for name in RESPONSES} | {
+    "many rows": Setup("poisson", rows=2000),
+    "heteroscedastic": Setup("heteroscedastic"),
+    "few groups": Setup("hierarchical", "+ (1 | g)", ("sd(1|g)",), rows=24),
+    "correlated slopes": Setup("student_t+heteroscedastic+hierarchical", "+ (1 + x | g)", SLOPES, rows=90),
+    "nested": Setup("hierarchical", "+ (1 | g/h)", ("sd(1|g)", "sd(1|g:h)"), rows=90),
+    "crossed counts": Setup(
+        "poisson+hierarchical", "+ (1 | g:h) + (1 | k)", ("sd(1|g:h)", "sd(1|k)"), rows=150
+    ),
+}
+
+
+def simulate(setup: Setup, rng: np.random.Generator) -> tuple[pd.DataFrame, dict[str, float]]:
+    quantiles = {name: getattr(PRIORS[name][1], "ppf", None) or PRIORS[name][1].icdf for name in setup.names}
+    truth = {name: float(quantile(rng.random())) for name, quantile in quantiles.items()}
+    row, x = np.arange(setup.rows), rng.normal(0.5, 1, setup.rows)
+    g, h, k = row % 6, row // 6 % 4, row % 19
+    sd = {name: truth.get(name, 0.0) for name in (*SLOPES, "sd(1|g:h)", "sd(1|k)")}
+    first, second = rng.normal(size=(2, 6))
+    slopes = sd["sd(x|g)"] * (sd["cor(1,x|g)"] * first + np.sqrt(1 - sd["cor(1,x|g)"] ** 2) * second)
+    eta = truth["Intercept"] + sd["sd(1|g)"] * first[g] + (truth["x"] + slopes[g]) * x
+    eta += rng.normal(0, sd["sd(1|g:h)"], (6, 4))[g, h] + rng.normal(0, sd["sd(1|k)"], 19)[k]
+    varying = {"sigma": np.exp(truth["sigma~Intercept"] + truth["sigma~x"] * x)} if "sigma~x" in truth else {}
+    y = RESPONSES[Spec.parse(setup.model).likelihood](rng, eta, truth | varying)
+    return pd.DataFrame({"y": y, "x": x, "g": g, "h": h, "k": k, "n": 6}), truth
+
+
+def ranks(setup: Setup, simulations: int) -> tuple[pd.DataFrame, list[int]]:
+    """Return each true value's place among its draws, and the tries that each fit took (0 if it failed)."""
+    prior, found, tries = "; ".join(f"{name} ~ {PRIORS[name][0]}" for name in setup.names), [], []
+    for seed in range(simulations):
+        rng = np.random.default_rng([seed, *setup.model.encode(), setup.rows])
+        data, truth = simulate(setup, rng)
+        options = FitOptions(
+            f"y ~ x {setup.terms}", models=setup.model, prior=prior, seed=seed, **setup.options
+        )  # type: ignore[arg-type]
+        sampling = Sampling(
+            prepare(read_table(data), options).builder.build(Spec.parse(setup.model)), options
+        )
+        with single_threaded_blas():
+            draws, convergence = sampling.run()
+        tries.append(0 if convergence.faults else len(sampling.tries))
+        found.append({name: np.mean(values < truth[name]) for name, values in draws.parameters().items()})
+    return pd.DataFrame(found), tries
+
+
+def smallest_p(places: pd.DataFrame) -> float:
+    """Each parameter is tested twice: for a shift, and for ranks that are too central or too extreme."""
+    return float(
+        min(
+            stats.kstest(u, "uniform").pvalue
+            for name in places
+            for u in (places[name], abs(2 * places[name] - 1))
+        )
+    )
+
+
+def threshold(setups: list[Setup]) -> float:
+    """Bonferroni's bound on any one p-value."""
+    return LEVEL / sum(2 * len(setup.names) for setup in setups)
+
+
+PLANTED = {
+    "clean": "normal",
+    "fan": "heteroscedastic",
+    "heavy tails": "student_t",
+    "groups": "hierarchical",
+    "all three": "student_t+heteroscedastic+hierarchical",
+}
+
+
+def picks(model: str, tables: int) -> list[str | None]:
+    """The formula always offers groups, so the ladder must also turn them down."""
+    chosen = []
+    for seed in range(tables):
+        rng = np.random.default_rng([seed, *model.encode()])
+        x, z, g = rng.normal(size=500), rng.normal(size=500), rng.integers(15, size=500)
+        noise = rng.standard_t(3, 500) if "student_t" in model else rng.normal(size=500)
+        y = (
+            1
+            + x
+            - 0.5 * z
+            + noise * np.exp(0.4 * x * ("hetero" in model))
+            + rng.normal(size=15)[g] * ("hier" in model)
+        )
+        table = read_table(pd.DataFrame({"y": y, "x": x, "z": z, "g": g}))
+        chosen.append(climb(prepare(table, FitOptions("y ~ x + z + (1 | g)", seed=seed))).best)
+    return chosen
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--simulations", type=int, default=200)
+    parser.add_argument("--tables", type=int, default=50)
+    parser.add_argument("--only", help="names of setups or planted models")
+    arguments = parser.parse_args()
+    logging.getLogger("hoggfit").setLevel(logging.ERROR)
+    wanted = arguments.only.split(",") if arguments.only else [*SETUPS, *PLANTED]
+    setups = {name: setup for name, setup in SETUPS.items() if name in wanted}
+    passed, limit = True, threshold(list(setups.values())) if setups else 0
+    print(
+        f"| Setup | Model | Smallest p (fails under {limit:.1e}) | Passed the gate | At the first try |\n| --- | --- | ---: | ---: | ---: |"
+    )
+    for name, setup in setups.items():
+        places, tries = ranks(setup, arguments.simulations)
+        passed &= (p := smallest_p(places)) > limit
+        print(
+            f"| {name} | `{setup.model}` | {p:.3f} | {np.count_nonzero(tries)} of {len(tries)} | {tries.count(1)} |",
+            flush=True,
+        )
+    print("\n| Planted | Picked | Otherwise |\n| --- | ---: | --- |")
+    for name in filter(wanted.__contains__, PLANTED):
+        chosen = picks(PLANTED[name], arguments.tables)
+        passed &= (hits := chosen.count(PLANTED[name])) >= 0.9 * len(chosen)
+        others = ", ".join(sorted({str(each) for each in chosen} - {PLANTED[name]}))
+        print(f"| {name} | {hits} of {len(chosen)} | {others} |", flush=True)
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,101 @@
+"""The compiled density and gradient against PyMC's, for every likelihood and structure."""
+
+import numpy as np
+import pytest
+from ladders import every_response, problem, roles_of
+
+from hoggfit.families import families
+from hoggfit.families.prior import Prior
+from hoggfit.inference.arrangement import Arrangement
+from hoggfit.inference.modes import find_modes
+from hoggfit.model.names import cor_name, sd_name
+from hoggfit.model.pymc_model import pymc_model, standard_name
+from hoggfit.model.spec import Spec
+
+ALL_PRIORS = (
+    "Intercept ~ Laplace(0, 2); x ~ Uniform(-3, 3); t ~ HalfNormal(1); c[b] ~ Cauchy(0, 1); c[c] = 0.1;"
+    "sigma ~ InverseGamma(3, 2); nu ~ Exponential(0.1); sd(1|g) ~ Gamma(2, 3); sd(x|g) ~ HalfCauchy(1);"
+    "cor(1,x|g) ~ LKJ(3); sd(1|h) ~ LogNormal(-1, 1); sd(1|k) ~ StudentT(4, 0.2, 1)"
+)
+CASES = {
+    **{name: (f"{name} ~ x + c + (1 | g)", f"{name}+hierarchical", roles_of(name)) for name in families()},
+    **{f"weighted {name}": (f"{name} ~ x", name, roles_of(name) | {"weights": "w"}) for name in families()},
+    "known errors": ("mixture ~ x", "mixture+heteroscedastic", {"se": "se"}),
+    "no scatter": ("normal ~ x", "student_t", {"se": "se", "prior": "sigma = 0"}),
+    "log link": ("gamma ~ x", "laplace+log_link", {}),
+    "log response": ("gamma ~ x", "student_t+log_y+heteroscedastic", {}),
+    "three slopes": ("normal ~ x + (1 + x + t | k)", "hierarchical", {}),
+    "independent": ("normal ~ x + (1 + x || k)", "hierarchical", {}),
+    "nested": ("normal ~ x + (1 | g/h/c)", "hierarchical", {}),
+    "crossed": ("normal ~ x + (1 + x | k) + (1 | g:h) + (1 | c)", "hierarchical", {}),
+    "own spreads": ("normal ~ x + (1 | c) + (1 | gr(c:g, by=c))", "hierarchical", {}),
+    "scale groups": ("laplace ~ x + (1 + x | g); sigma ~ x + (1 + x | g)", "laplace+heteroscedastic+hierarchical", {}),
+    "unpooled": ("normal ~ x + (1 | g)", "unpooled", {}),
+    "curve": ("gamma ~ a * exp(b * x) + t^d; a ~ 1 + (1 | g); b ~ 1; d ~ 1", "hierarchical", {}),
+    "every prior": ("normal ~ x + t + c + (1 + x | g) + (1 | h) + (1 | k)", "student_t+hierarchical", {"prior": ALL_PRIORS}),
+}  # fmt: skip
+
+
+def pymc_point(density, position):
+    """The values of PyMC's random variables at a whitened position."""
+    arrangement, model, point = density.arrangement, density.arrangement.model, density.point(position)
+    names = [*(name for linear in model.linears for name in linear.names), *model.scalars]
+    triples = list(zip(names, model.beliefs, model.to_prior @ point.population, strict=True))
+    values, hypers = {}, iter(point.hypers)
+    for index, term in enumerate(model.terms):
+        values[standard_name(f"effects {index}")] = point.standard[arrangement.term_slots[index]]
+        for label, sds in zip(term.class_names, term.sds, strict=True):
+            triples += [
+                (sd_name(term.prefix, n, term.factor, label), b, next(hypers))
+                for n, b in zip(term.names, sds, strict=True)
+            ]
+            for i, j in term.pairs:
+                values[
+                    standard_name(cor_name(term.prefix, term.names[j], term.names[i], term.factor, label))
+                ] = (next(hypers) + 1) / 2
+    for name, belief, value in triples:
+        if isinstance(belief, Prior):
+            values[standard_name(name)] = (value - belief.canonical()[1]) / belief.canonical()[2]
+    return values
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_density_and_gradient_equal_pymcs(case):
+    import pytensor
+    from pymc.model.transform.conditioning import remove_value_transforms
+
+    formula, name, options = CASES[case]
+    model = problem(every_response(), formula, models=name, **options).builder.build(Spec.parse(name))
+    centre = find_modes(Arrangement(model)).dominant
+    density, built = centre.density, pymc_model(model)
+    built.rvs_to_initial_values = dict.fromkeys(built.rvs_to_initial_values)
+    built = remove_value_transforms(built)
+    inputs, logp = built.value_vars, built.logp()
+    theirs = pytensor.function(inputs, [logp, *pytensor.grad(logp, inputs)], mode="FAST_COMPILE")
+
+    def flat(position):
+        point = pymc_point(density, position)
+        return np.concatenate([np.ravel(point[variable.name]) for variable in inputs])
+
+    def jacobian(position):
+        steps = 1e-5 * np.eye(len(position))
+        return np.array([flat(position + step) - flat(position - step) for step in steps]) / 2e-5
+
+    def log_volume(position):
+        return np.linalg.slogdet(jacobian(position))[1]
+
+    rng, constants = np.random.default_rng(0), []
+    for reach in (0.3, 1.0, 4.0):
+        position = density.origin + reach * centre.scales * rng.standard_normal(len(density.origin))
+        point = pymc_point(density, position)
+        height, *slopes = theirs(*(point[variable.name] for variable in inputs))
+        ours, gradient = density(position)
+        constants.append(ours - height - log_volume(position))
+        direction = rng.standard_normal(len(position))
+        direction /= np.linalg.norm(direction)
+        bend = (log_volume(position + 1e-3 * direction) - log_volume(position - 1e-3 * direction)) / 2e-3
+        expected = (
+            direction @ jacobian(position) @ np.concatenate([np.ravel(slope) for slope in slopes]) + bend
+        )
+        assert gradient @ direction == pytest.approx(expected, rel=1e-4, abs=1e-4)
+    assert np.ptp(constants) < 1e-5
