@@ -26,8 +26,9 @@ PIXELS = 1.5  # to a unit, which is also a point of type and of line width
 _LONGEST_TEXT = 400
 # For the scripts that DejaVu Sans lacks, if they are installed.
 _FALLBACKS = (
-    "Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Micro Hei", "Droid Sans Fallback", "Arial Unicode MS",
-    "Hiragino Sans", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI", "Noto Sans Devanagari", "Noto Sans Thai",
+    "Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Micro Hei", "Droid Sans Fallback",
+    "Arial Unicode MS", "Hiragino Sans", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI",
+    "Noto Sans Devanagari", "Noto Sans Thai",
 )  # fmt: skip
 
 
@@ -129,6 +130,10 @@ class Canvas:
         self._agg.draw_path(pen, path, self._placing, colour if mark.kind == "area" else None)
 
     def png(self) -> bytes:
-        file = io.BytesIO()
-        Image.fromarray(self._pixels).convert("RGB").save(file, "png", compress_level=2)
+        """With a palette, the file is written faster and is under half the size."""
+        image = Image.fromarray(self._pixels).quantize(256, Image.Quantize.FASTOCTREE)
+        palette = np.array(image.getpalette("RGB"), dtype=np.uint8).reshape(-1, 3)
+        palette[image.getpixel((0, 0))] = 255  # averaging leaves the paper a shade off white
+        image.putpalette(palette.tobytes(), "RGB")
+        image.save(file := io.BytesIO(), "png", compress_level=2)
         return file.getvalue()

@@ -56,8 +56,8 @@ class Chart:
     title: str
     subtitle: str
     panels: Sequence[Panel]
-    columns: int = 1
-    height: float = 190  # of each panel's plotting area; the chart is 900 wide
+    height: float  # of each panel's plotting area; the chart is 900 wide
+    columns: int = 3  # at most
 
     @property
     def packed(self) -> bytes:

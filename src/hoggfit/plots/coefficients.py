@@ -69,8 +69,7 @@ def _chart(
         note += f" {_MOST_PANELS} of {len(names)} parameters are shown."
         names = names[: len(slopes) + 1] + names[len(slopes) + 1 :][::-1]
     panels = [_panel(name, lead, fits, colours) for name in names[:_MOST_PANELS]]
-    columns = 2 if len(panels) == 4 else 3
-    return Chart(heading, f"{about} {_units(lead)}{note}", panels, columns, 18 + 13 * len(fits))
+    return Chart(heading, f"{about} {_units(lead)}{note}", panels, 18 + 13 * len(fits))
 
 
 def _estimates(fit: AnyFit, names: Sequence[str]) -> np.ndarray:
@@ -95,7 +94,7 @@ def _panel(name: str, lead: AnyFit, fits: list[AnyFit], colours: dict[str, str])
         marks.append(spans(place, start, end, colours[fit.name], 2, across=True))
         marks.append(dots(mean, place, colours[fit.name], 3.6, label))
     mean, sd = estimates[:2, fits.index(lead)]
-    heading = f"{name} = {wording.number(mean, sd)}"
+    heading = f"{name} = {wording.number(mean, sd)}" if len(colours) <= 2 else name
     return Panel(heading, Axis(), Axis(categories=[""] * len(fits)), marks)
 
 

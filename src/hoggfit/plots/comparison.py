@@ -29,7 +29,10 @@ def chart(summary: dict[str, Any]) -> Chart | None:
         dots(gaps[is_best], at[is_best], RED, 5.5, "best: the simplest that is not clearly below the top"),
     ]
     y = Axis(categories=names, notes=[_note(models[name]) for name in names])
-    panel = Panel("", Axis("elpd, less the top model's (higher is better)"), y, marks if passed else [])
+    x = Axis("elpd, less the top model's (higher is better)")
+    panel = (
+        Panel("", x, y, marks) if passed else Panel("", Axis(categories=["no model can be scored"]), y, [])
+    )
     left_out = f"whole groups of {summary['options']['loo_group']}" if by_group else "each row"
     subtitle = f"How well each model predicts {left_out} when left out of the fit, with its stacking weight."
     heading = "Model comparison by " + ("leaving groups out" if by_group else "leave-one-out")

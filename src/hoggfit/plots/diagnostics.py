@@ -37,8 +37,8 @@ def trace(fit: Fit) -> Chart | None:
         return None
     names, record = list(chains), fit.record
     subtitle = (
-        f"Chains that agree overlap as one band. Largest R-hat {wording.fixed(record['rhat_max'], 3)}, smallest ESS "
-        f"{wording.fixed(record['ess_min'])}, {wording.count(record['divergences'], 'divergence')}."
+        f"Chains that agree overlap as one band. Largest R-hat {wording.fixed(record['rhat_max'], 3)}, "
+        f"smallest ESS {wording.fixed(record['ess_min'])}, {wording.count(record['divergences'], 'divergence')}."
     )
     if len(names) > _MOST_TRACES:
         subtitle += f" These are the {_MOST_TRACES} of {len(names):,} parameters that mix most slowly."
@@ -55,7 +55,7 @@ def trace(fit: Fit) -> Chart | None:
         if len(draw_of):
             marks.append(dots(draw_of + 1, chains[name][chain_of, draw_of], INK, 2, "divergence"))
         panels.append(Panel(name, Axis("draw", "whole"), Axis(), marks))
-    return Chart(title("Traces", fit), subtitle, panels, 2 if len(panels) == 4 else 3, 85)
+    return Chart(title("Traces", fit), subtitle, panels, 85)
 
 
 def _stickiness(chains: np.ndarray) -> float:
@@ -76,8 +76,8 @@ def checks(fit: Fit, design: Design) -> Chart | None:
         _pareto(fit, design),
         _influence(found["influential_rows"], design.line_unit),
     ]
-    subtitle = "Shading is the 99% range under the right model. Red marks what lies beyond its range or its dashed limit."
-    return Chart(title("Checks", fit), subtitle, panels, 3, 150)
+    subtitle = "Shading is the 99% range under the right model. Red is beyond it, or past a dashed limit."
+    return Chart(title("Checks", fit), subtitle, panels, 150)
 
 
 def _chance_range(shares: Any, count: int) -> np.ndarray:
@@ -152,7 +152,10 @@ def _pareto(fit: Fit, design: Design) -> Panel:
         rule(limit),
     ]
     return Panel(
-        "Pareto k, before repair", Axis(f"{design.line_unit} of the table", "whole"), Axis("k"), marks
+        "Pareto k, before repair",
+        Axis(f"{design.line_unit} of the table", "whole"),
+        Axis("k, cut off at 3" if (k == 3).any() else "k"),
+        marks,
     )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import jinja2
 
-from hoggfit.files import atomic_file, write_text
+from hoggfit.files import write_text
 from hoggfit.plots import wording
 from hoggfit.plots.chart import Order
 from hoggfit.plots.layout import render
@@ -19,8 +19,9 @@ from hoggfit.plots.layout import render
 
 def fulfil(order: Order) -> None:
     for name, chart in order.charts.items():
-        with atomic_file(order.folder / name) as partial:
-            partial.write_bytes(_png(chart.packed))
+        path = order.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(_png(chart.packed))
     if order.report is not None:
         figures = {
             name: {"png": _png(chart.packed), "title": chart.title} for name, chart in order.figures.items()

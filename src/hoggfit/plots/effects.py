@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from hoggfit.plots.rows import (
     evenly,
     is_label,
     locations,
+    modelled_name,
     positions,
     response_axis,
     sample,
@@ -24,14 +24,14 @@ from hoggfit.plots.rows import (
 from hoggfit.plots.sweeps import Sweep, Sweeper
 from hoggfit.posterior import Fit
 
-_MOST_EFFECTS, _MOST_SIGMAS, _MOST_SWEPT, _MOST_NAMED_LEVELS = 12, 6, 24, 12
+_MOST_EFFECTS, _MOST_SIGMAS, _MOST_SWEPT, _MOST_NAMED_LEVELS = 12, 6, 24, 24
 _HELD = "Other numbers are held at their median and labels at their commonest level"
 
 
 def centre_name(fit: AnyFit) -> str:
     """Name what `Sweeper.location` gives."""
     if isinstance(fit, Fit) and fit.family.name == "mixture":
-        return "line, without outliers"
+        return "line through the inliers"
     transform = fit.likelihood.transform if isinstance(fit, Fit) else fit.encoding.transform
     return "mean" if transform.is_affine else "median"
 
@@ -52,13 +52,13 @@ def on_sigma(fit: Fit, design: Design) -> Chart | None:
     else:
         names = list(design.encoding.formula.curve_columns) or columns_of(design, ("mu",))
     sweeps = _strongest(fit, design, names, Sweeper(fit, design).sigma, _MOST_SIGMAS)
-    response = design.encoding.formula.response_text
-    units = f"log({response})" if "log_y" in fit.spec.traits else response
+    units = modelled_name(fit)
     about = f"The scale of the scatter of {units}, with its {wording.mass(fit.prob)} interval."
     axis = Axis(f"sigma of {units}")
     chart = _chart(title("Sigma", fit), about, fit, design, sweeps, len(names), axis)
-    panels = [*chart.panels, *_sigma_by_group(fit, design, axis)]
-    return replace(chart, panels=panels, **_grid_for(len(panels))) if panels else None
+    by_group = _sigma_by_group(fit, design, axis)
+    panels, more = [*chart.panels, *by_group], " A group's is the average over its rows." * bool(by_group)
+    return _laid_out(chart.title, chart.subtitle + more, panels) if panels else None
 
 
 def _sigma_by_group(fit: Fit, design: Design, axis: Axis) -> list[Panel]:
@@ -76,8 +76,8 @@ def _sigma_by_group(fit: Fit, design: Design, axis: Axis) -> list[Panel]:
         levels = levels[evenly(len(levels), 60)]
         draws = np.array([sigmas[codes == level].mean(axis=0) for level in levels])
         ends = np.quantile(draws, [0.5, (1 - fit.prob) / 2, (1 + fit.prob) / 2], axis=1)
-        heading = f"{group.factor}, averaged over its rows"
-        panels.append(_level_panel(heading, group.levels, Sweep(levels.astype(float), *ends), axis))
+
+        panels.append(_level_panel(group.factor, group.levels, Sweep(levels.astype(float), *ends), axis))
     return panels[:3]
 
 
@@ -96,8 +96,9 @@ def _strongest(
     return {name: sweeps[name] for name in ranked[:most]}
 
 
-def _grid_for(count: int) -> dict[str, Any]:
-    return {"columns": 2 if count == 4 else 3, "height": 240 if count < 3 else 160}
+def _laid_out(heading: str, about: str, panels: list[Panel]) -> Chart:
+    height = max([240 if len(panels) < 3 else 160, *(12 * len(panel.y.categories) for panel in panels)])
+    return Chart(heading, about, panels, height=height)
 
 
 def _chart(
@@ -119,7 +120,7 @@ def _chart(
         else _number_panel(design, name, sweep, shared)
         for name, sweep in sweeps.items()
     ]
-    return Chart(heading, about, panels, **_grid_for(len(panels)))
+    return _laid_out(heading, about, panels)
 
 
 def _number_panel(design: Design, name: str, sweep: Sweep, axis: Axis) -> Panel:
@@ -143,7 +144,7 @@ def _level_panel(name: str, levels: tuple[str, ...], sweep: Sweep, axis: Axis) -
             spans(at + 1, sweep.low[order], sweep.high[order], BLUE, 0.8),
             dots(at + 1, sweep.middle[order], size=2),
         ]
-        some = f"{len(at)} of {len(levels):,}" if len(at) < len(levels) else "all"
+        some = f"{len(at)} of {len(levels):,}" if len(at) < len(levels) else f"all {len(at)}"
         return Panel("", Axis(f"{name}: {some}, ranked", "whole"), axis, marks)
     labels = [levels[int(code)] for code in sweep.x]
     if max(map(len, labels)) * len(labels) <= 32:

@@ -3,7 +3,7 @@
 from hoggfit.formula import Design, Predictor
 from hoggfit.model.predictors import predictors_of
 from hoggfit.plots import wording
-from hoggfit.plots.rows import AnyFit
+from hoggfit.plots.rows import AnyFit, modelled_name
 from hoggfit.posterior import Fit
 
 _MOST_TERMS = 12
@@ -20,11 +20,10 @@ _VARIANCES = {
 
 def lines(fit: AnyFit, design: Design) -> list[str]:
     encoding, estimates = fit.encoding, fit.record["parameters"]
-    left, roles = encoding.formula.response_text, encoding.roles
+    left, roles = modelled_name(fit), encoding.roles
     if not isinstance(fit, Fit):
         return [f"{left} = {_sum(fit, '', design.predictors['mu'])} + error"]
     likelihood, family = fit.likelihood, fit.family
-    left = f"log({left})" if "log_y" in fit.spec.traits else left
     arguments = [roles.trials] if roles.trials and "trials" in likelihood.roles else []
     arguments += ["mu", *(parameter.name for parameter in family.parameters)]
     said = [f"{left} ~ {family.title[0].upper()}{family.title[1:]}({', '.join(arguments)})"]

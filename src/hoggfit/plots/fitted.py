@@ -73,11 +73,10 @@ def chart(fit: AnyFit, design: Design) -> Chart | None:
     heights = np.concatenate([mark.y for panel in panels for mark in panel.marks])
     heights = heights[np.isfinite(heights) & ((heights > 0) | (panels[0].y.scale != "log"))]
     panels = [replace(panel, y=replace(panel.y, limits=(heights.min(), heights.max()))) for panel in panels]
-    about = f"{about[:-1]}, for each {group.factor}."
+    about = f"{about[:-1]}, by {group.factor}."
     if len(chosen) < len(counts):
-        about += f" These are {len(chosen)} of the {len(counts):,}, evenly spaced from the largest to the smallest."
-    columns = {4: 2}.get(len(panels), 3 if len(panels) < 7 or len(panels) == 9 else 4)
-    return Chart(heading, about, panels, columns, 270 if len(panels) < 4 else 140)
+        about += f" These are {len(chosen)} of the {len(counts):,} groups, evenly spaced by size."
+    return Chart(heading, about, panels, 270 if len(panels) < 4 else 140, 3 if len(panels) < 10 else 4)
 
 
 def _is_binned(fit: AnyFit, design: Design) -> bool:
@@ -134,11 +133,10 @@ def _points(fit: AnyFit, design: Design, name: str, rows: Ints) -> list[Mark]:
     notes = {} if fit.rows is None else fit.rows
     if "outlier_probability" in notes:
         chance = notes["outlier_probability"].to_numpy()[rows]
-        likely, tagged = chance > 0.5, np.argsort(-chance)[: min(_MOST_TAGS, (chance > 0.1).sum())]
-        marks.append(
-            dots(x[likely], y[likely], RED, 3.8, "likely outlier, with its probability" * bool(likely.any()))
-        )
+        likely = np.argsort(-chance)[: (chance > 0.5).sum()]
+        tagged, label = likely[:_MOST_TAGS], "likely outlier, with its probability" * bool(len(likely))
+        marks.append(dots(x[likely], y[likely], RED, 3.8, label))
         marks.append(tags(x[tagged], y[tagged], [wording.percent(p) for p in chance[tagged]], RED))
     if "t_weight" in notes and (doubted := notes["t_weight"].to_numpy()[rows] < 0.25).any():
-        marks.append(dots(x[doubted], y[doubted], RED, 2.8, "weight under ¼"))
+        marks.append(dots(x[doubted], y[doubted], RED, 2.8, "far out: weight under ¼"))
     return marks

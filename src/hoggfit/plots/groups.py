@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from hoggfit.arrays import Floats
+from hoggfit.arrays import Floats, Ints
 from hoggfit.formula import Design
 from hoggfit.plots import wording
 from hoggfit.plots.chart import BLUE, FAINT, GREY, INK, ORANGE, Axis, Chart, Panel, dots, rule, spans, tags
-from hoggfit.plots.rows import evenly, means_by, response_axis, title
+from hoggfit.plots.rows import evenly, modelled_name, response_axis, sizes, title
 from hoggfit.posterior import Fit
 from hoggfit.posterior.credibility import group_table
 
@@ -29,6 +29,10 @@ def tables(fit: Fit, design: Design) -> dict[str, pd.DataFrame]:
     }
 
 
+def has_classical(table: pd.DataFrame) -> bool:
+    return "bs_Z" in table and bool(table["bs_Z"].notna().any())
+
+
 def volume_name(design: Design) -> str:
     roles, data = design.encoding.roles, design.data
     weight = roles.weights or (f"1 / {roles.se}²" if "se" in data and data["se"].all() else None)
@@ -40,52 +44,86 @@ def _pooled(fit: Fit, design: Design) -> dict[str, pd.DataFrame]:
         term.factor for term in fit.draws.effects if term.pooled and term.predictor != "sigma"
     )
     found = tables(fit, design) if factors else {}
-    return {factor: found[factor] for factor in list(factors)[:_MOST_FACTORS]}
+    return {factor: found[factor].query("volume > 0") for factor in list(factors)[:_MOST_FACTORS]}
 
 
-def _on_modelled_scale(fit: Fit, design: Design, factor: str) -> Floats:
-    """Return each group's observed, fitted and population average, at the posterior means.
+def _averages(fit: Fit, design: Design, factor: str) -> Floats:
+    """Return each group's own, pooled and population average on the modelled scale, at the posterior means.
 
-    The mean of a skewed response is ruled by its largest rows, and would hide the pull.
+    The own estimate frees the group's first effect from its prior by one scoring step. That is the plain
+    average in a simple model, and otherwise weighs rows as the likelihood does: an outlier would make
+    the pull seem to go the wrong way.
     """
-    rows = fit.row_draws(design, 100)
-    weights = design.data.get("weights")
-    codes = next(group.codes for group in rows.groups if group.factor == factor)
-    averages = [means_by(codes, rows.data["y"], weights)]
-    for without in (None, factor):
-        linear = {n: p.X @ fit.draws.coefficients[n].values.mean(axis=1) for n, p in rows.predictors.items()}
-        for group, term in zip(rows.groups, fit.draws.effects, strict=True):
-            if term.factor != without:
-                linear[term.predictor] += (group.Z * term.values.mean(axis=2)[group.codes]).sum(axis=1)
-        averages.append(means_by(codes, rows.likelihood.location(linear, rows.data), weights))
-    return np.array(averages)
+    rows = fit.row_draws(design, 1)
+    likelihood, data = rows.likelihood, rows.data
+    terms = list(zip(rows.groups, fit.draws.effects, strict=True))
+    group, term = next(pair for pair in terms if pair[1].factor == factor and pair[1].predictor != "sigma")
+    codes, trials = group.codes, data.get("trials", 1.0)
+    parts = [(t, (g.Z * t.values.mean(axis=2)[g.codes]).sum(axis=1)) for g, t in terms]
+    fixed = {
+        name: p.X @ fit.draws.coefficients[name].values.mean(axis=1) for name, p in rows.predictors.items()
+    }
+
+    def linear(without: set[str]) -> dict[str, Floats]:
+        kept = [(t.predictor, part) for t, part in parts if t.factor not in without]
+        return {name: values + sum(part for n, part in kept if n == name) for name, values in fixed.items()}
+
+    whole = linear(set())
+    values = likelihood.values(whole, {name: v.mean() for name, v in fit.draws.scalars.items()}, data)
+    mu, step = values["mu"], 1e-6 * (np.abs(whole[term.predictor]).max() or 1.0)
+    moved = likelihood.location(whole | {term.predictor: whole[term.predictor] + step}, data)
+    slopes, residuals = (moved - mu) / step * group.Z[:, 0], data["y"] / trials - mu
+    notes = fit.family.row_notes(values, data["y"])
+    trust = (
+        fit.family.information(values)["mu"]
+        * notes.get("t_weight", 1)
+        * (1 - notes.get("outlier_probability", 0))
+    )
+    pulls, precisions = (
+        np.bincount(codes, np.nan_to_num(trust * slopes * each)) for each in (residuals, slopes)
+    )
+    own = mu + slopes * (pulls / precisions)[codes]
+    if fit.family.name == "laplace":
+        own = mu + pd.Series(residuals).groupby(codes).transform("median").to_numpy()
+    # A parent's effect is shown without those of the groups nested in it.
+    nested = {g.factor for g, _ in terms if g.factor != factor and _lies_within(g.codes, codes)}
+    pooled, population = (likelihood.location(linear(gone), data) for gone in (nested, nested | {factor}))
+    weights = design.data.get("weights", 1.0)
+    totals = [np.bincount(codes, weights * trials * each) for each in (own, pooled, population)]
+    return np.array(totals) / np.bincount(codes, weights * sizes(design))
+
+
+def _lies_within(inner: Ints, outer: Ints) -> bool:
+    parents = np.zeros(inner.max() + 1, dtype=np.int64)
+    parents[inner] = outer
+    return bool(inner.max() > outer.max() and (parents[inner] == outer).all())
 
 
 def shrinkage(fit: Fit, design: Design) -> Chart | None:
     if not (found := _pooled(fit, design)):
         return None
-    panels, transform, encoding = [], fit.likelihood.transform, design.encoding
+    panels = []
+    axis = response_axis(fit, design) if fit.likelihood.transform.is_identity else Axis(modelled_name(fit))
     for factor, whole in found.items():
-        table = whole[whole["volume"] > 0]
-        table = table.iloc[evenly(len(table), _MOST_SHOWN)]
-        axis = response_axis(fit, design)
-        if transform.is_affine:
-            values = table[["observed", "mean", "population"]].to_numpy(dtype=float).T
-        else:
-            values = _on_modelled_scale(fit, design, factor)[:, table["code"]]
-            left = encoding.formula.response_text
-            axis = Axis(f"log({left})" if "log_y" in fit.spec.traits else left)
+        table = whole.iloc[evenly(len(whole), _MOST_SHOWN)]
+        values = _averages(fit, design, factor)[:, table["code"]]
         label, centre = axis.label, float(values[2].mean())
-        if np.ptp(values[2]) > 1e-3 * np.ptp(values[0]):  # predictors make each group's population differ
+        if np.ptp(values[2]) > 1e-3 * np.ptp(values[1]):  # predictors make each group's population differ
             label, centre, values = f"{label}, less the population's", 0.0, values - values[2]
-        axis = Axis(label, "percent" if axis.scale == "percent" else "linear")
+        shown = Axis(label, "percent" if axis.scale == "percent" else "linear")
         some = f" ({len(table)} of {len(whole):,}, evenly spaced by size)" * (len(table) < len(whole))
-        panels.append(_pull(factor + some, table, volume_name(design), axis, values[0], values[1], centre))
+        panels.append(_pull(factor + some, table, volume_name(design), shown, values[0], values[1], centre))
     rows = max(len(panel.y.categories) or 20 for panel in panels)
     subtitle = (
-        "Each group's own average moves toward what the population expects of it. Thin groups move furthest."
+        "Each group's own estimate moves toward what the population expects of it. Thin groups move furthest."
     )
-    return Chart(title("Shrinkage", fit), subtitle, panels, height=max(110, 16 * rows))
+    return Chart(
+        title("Shrinkage", fit),
+        subtitle,
+        panels,
+        height=max(110, (16 if len(panels) == 1 else 13) * rows),
+        columns=1,
+    )
 
 
 def _pull(
@@ -94,11 +132,10 @@ def _pull(
     volume, is_named = table["volume"].to_numpy(), len(table) <= _MOST_NAMED
     if is_named:
         at = np.arange(len(table), dtype=float)
-        sizes = [
-            wording.count(int(size), "row") if unit == "rows" else f"{unit} {wording.number(size)}"
-            for size in volume
+        notes = [
+            wording.count(int(v), "row") if unit == "rows" else f"{unit}: {wording.amount(v)}" for v in volume
         ]
-        other = Axis(categories=list(table["group"]), notes=sizes)
+        other = Axis(categories=list(table["group"]), notes=notes)
     elif volume[0] > 3 * volume[-1]:
         # Groups of one size are fanned out, or they would hide each other.
         ties = table.groupby("volume")["volume"]
@@ -111,7 +148,7 @@ def _pull(
     marks = [
         rule(centre, is_named, INK, "population"),
         spans(at, own, pooled, FAINT, 1.2, across=is_named),
-        dots(*start, GREY, size, "own average", hollow=True),
+        dots(*start, GREY, size, "own estimate", hollow=True),
         dots(*end, BLUE, size - 0.4, "partially pooled"),
     ]
     return Panel(heading, axis, other, marks) if is_named else Panel(heading, other, axis, marks)
@@ -120,11 +157,10 @@ def _pull(
 def credibility(fit: Fit, design: Design) -> Chart | None:
     panels = []
     for factor, whole in _pooled(fit, design).items():
-        table = whole[whole["volume"] > 0]
-        table = table.iloc[evenly(len(table), 1000)]
+        table = whole.iloc[evenly(len(whole), 1000)]
         volume, size = table["volume"].to_numpy(), 3.4 if len(table) < 100 else 2.2
-        marks = [dots(volume, table["Z"], BLUE, size, "this model")]
-        if "bs_Z" in table and table["bs_Z"].notna().any():
+        marks = [dots(volume, table["Z"], BLUE, size, "this model" * has_classical(table))]
+        if has_classical(table):
             marks.insert(0, dots(volume, table["bs_Z"], ORANGE, size + 1.4, "Bühlmann-Straub", hollow=True))
         if len(table) <= 12:
             marks.append(tags(volume, table["Z"], list(table["group"])))
@@ -132,5 +168,5 @@ def credibility(fit: Fit, design: Design) -> Chart | None:
             f"size of the group ({volume_name(design)})", "log" if volume[0] > 10 * volume[-1] else "linear"
         )
         panels.append(Panel(factor, x, Axis("credibility Z", limits=(0, 1)), marks))
-    subtitle = "Z is the weight that a group's own data get: near 1 it stands alone, and near 0 it follows the population."
-    return Chart(title("Credibility", fit), subtitle, panels, 3, 240) if panels else None
+    subtitle = "Z is the weight of a group's own data: at 1 it stands alone, at 0 it follows the population."
+    return Chart(title("Credibility", fit), subtitle, panels, 240) if panels else None

@@ -34,7 +34,8 @@ def _widest(texts: list[str]) -> float:
 
 def render(chart: Chart) -> bytes:
     """Return the chart as a PNG."""
-    columns = min(chart.columns, len(chart.panels))
+    count = len(chart.panels)
+    columns = min(chart.columns, 2 if count == 4 else count)
     room = WIDTH - 2 * _EDGE
     cell = (room - _GUTTER * (columns - 1)) / columns
     frames = [_Frame(panel, cell, chart.height) for panel in chart.panels]
@@ -52,7 +53,9 @@ def render(chart: Chart) -> bytes:
         _draw_key(canvas, mark, _EDGE + x, legend_top + y)
     for index, frame in enumerate(frames):
         row, column = divmod(index, columns)
-        aligned = frames[column::columns]
+        aligned = [
+            f for f in frames[column::columns] if bool(f.panel.y.categories) == bool(frame.panel.y.categories)
+        ]
         x, y = _EDGE + column * (cell + _GUTTER), top + row * pitch + above
         left, right = x + max(f.left for f in aligned), x + cell - max(f.right for f in aligned)
         box = (left, y, right, y + chart.height)
@@ -91,6 +94,9 @@ def _x_ticks(scale: Scale, length: float) -> tuple[np.ndarray, list[str]]:
     for most in range(int(np.clip(length / 45, 3, 9)), 1, -1):
         ticks, labels = scale.ticks(most)
         gap = length * np.diff(scale.shares(ticks)).min(initial=1.0)
+        if scale.axis.categories and scale.axis.scale == "whole":  # numbers cannot be cut, but can be skipped
+            kept = slice((len(ticks) - 1) % (every := int((_widest(labels) + 2) // gap) + 1), None, every)
+            return ticks[kept], labels[kept]
         if scale.axis.categories:
             return ticks, [shortened(label, gap - 3, _TICK) for label in labels]
         if _widest(labels) + 8 < gap:

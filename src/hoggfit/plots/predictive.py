@@ -31,7 +31,7 @@ from hoggfit.posterior.rows import keyed_generator
 
 _TABLES, _MOST_ROWS, _MOST_DISCRETE_ROWS = 60, 3000, 8000
 _RANGE, _OBSERVED, _PREDICTED = [0.05, 0.95], "observed", "90% of simulated tables"
-_MOST_BARS = 16
+_MOST_BARS, _WIDE_BARS = 16, 11
 
 
 class Replicates:
@@ -61,8 +61,8 @@ class Replicates:
             panels, hint = [self._share(axis)], "Its share should lie among theirs."
         else:
             first = self._frequencies() if family.is_discrete else self._histogram(axis)
-            panels, hint = [first, self._tails(axis)], "It should stay inside their range."
-        return Chart(title("Posterior predictive check", self.fit), self._subtitle(hint), panels, 2, 230)
+            panels, hint = [first, self._tails(axis)], "The line should mostly stay inside their range."
+        return Chart(title("Posterior predictive check", self.fit), self._subtitle(hint), panels, 230)
 
     def _share(self, axis: Axis) -> Panel:
         y, copies = self._both
@@ -104,7 +104,7 @@ class Replicates:
         edges = np.r_[-np.inf, starts[1:], np.inf]
         name = self.design.encoding.formula.response_text
         name += " (each bin from its label up to the next)" * bool(np.diff(starts).max() > 1)
-        return Axis(name, categories=labels), _counts(y[:, None], edges)[0], _counts(copies, edges)
+        return Axis(name, "whole", labels), _counts(y[:, None], edges)[0], _counts(copies, edges)
 
     def _frequencies(self) -> Panel:
         axis, observed, simulated = self._bars
@@ -146,15 +146,14 @@ class Replicates:
             line(at, expected, RED),
             dots(at, expected, RED, label="expected"),
         ]
-        hint = "Bars hang from the expected curve: one that crosses zero is a count that the model predicts too rarely."
+        hint = "A bar that hangs below zero is a count that the model predicts too rarely."
         panel = Panel("", axis, Axis("square root of rows"), marks)
         return Chart(title("Rootogram", self.fit), self._subtitle(hint), [panel], height=260)
 
 
 def _wide_bins(low: float, high: float) -> Floats:
     """Bins widen geometrically from zero, or are even if the counts lie far from it."""
-    most = 12 if high < 1000 else 8
-    starts = np.linspace(low, high, most) if low else np.r_[0, np.geomspace(1, high, most)]
+    starts = np.linspace(low, high, _WIDE_BARS) if low else np.r_[0, np.geomspace(1, high, _WIDE_BARS)]
     return np.unique(starts.round())
 
 

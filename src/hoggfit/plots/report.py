@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from hoggfit.checks.convergence import ESS_FLOOR, RHAT_LIMIT
 from hoggfit.formula import Design
 from hoggfit.plots import equation, groups
 from hoggfit.plots.rows import AnyFit, evenly, response_axis
-from hoggfit.plots.wording import MISSING, count, fixed, interval, mass, number, percent
+from hoggfit.plots.wording import MISSING, amount, count, fixed, interval, mass, number, percent
 from hoggfit.posterior import Fit
 
 type Json = dict[str, Any]
@@ -79,9 +80,9 @@ def _comparison(summary: Json) -> Json | None:
     ]
     difference = "Difference on unseen groups" if summary["compared_by"] == "group_cv" else "Difference"
     note = (
-        "elpd is the expected log predictive density of left-out rows, on the response's own scale; higher is "
-        "better. p_loo is the effective number of parameters. The gate is R-hat under 1.01, ESS over 400 and no "
-        f"divergences. {summary['rule']}"
+        "elpd is the expected log predictive density of left-out rows, on the response's own scale; "
+        "higher is better. p_loo is the effective number of parameters, and Weight the stacking weight. "
+        f"The gate is R-hat under {RHAT_LIMIT}, ESS over {ESS_FLOOR} and no divergences. {summary['rule']}"
     )
     return _table(["Model", "elpd", difference, "p_loo", "Weight", "Gate"], rows, "m", note=note)
 
@@ -146,7 +147,7 @@ def _tries(models: Json) -> Json | None:
         for place, attempt in enumerate(model.get("tries", []))
     ]
     head = ["Model", "Sampler, and why", "Gate", "Draws", "R-hat", "ESS", "Div."]
-    note = "Draws are per chain. R-hat is the largest and ESS the smallest over all parameters. Div. is divergences."
+    note = "Draws are per chain. R-hat and ESS are the worst over all parameters. Div. counts divergences."
     return _table(head, rows, "mtt", note=note)
 
 
@@ -168,8 +169,8 @@ def _coefficients(fit: AnyFit) -> Json | None:
         name, what = ("Odds ratio", "odds") if kind == "odds_ratios" else ("Relativity", "response")
         head += [name, span]
         note += (
-            f" The {name.lower()} multiplies the {what} for each unit of its term, or for its level against the "
-            "baseline. The intercept's is the base value."
+            f" The {name.lower()} multiplies the {what} for each unit of its term, or for its level "
+            "against the baseline. The intercept's is the base value."
         )
     return _table(head, rows, note=note)
 
@@ -183,7 +184,7 @@ def _groups(fit: Fit, design: Design) -> list[Json | None]:
         columns = {
             factor + " ": [g["group"] for g in records],
             "Rows": [fixed(g["rows"]) for g in records],
-            "Size": [number(g["volume"]) for g in records] if unit != "rows" else [],
+            "Size": [amount(g["volume"]) for g in records] if unit != "rows" else [],
             "Observed": [number(g["observed"], g["sd"]) for g in records],
             "Estimate": [number(g["mean"], g["sd"]) for g in records],
             f"{mass(fit.prob)} interval": [interval(g["hdi_low"], g["hdi_high"], g["sd"]) for g in records],
@@ -192,7 +193,7 @@ def _groups(fit: Fit, design: Design) -> list[Json | None]:
         note = f"Observed is the group's average {what}, and Estimate the model's"
         note += "." if fit.has_mean else " average of its rows' medians, since the mean does not exist."
         note += f" Size is its {unit}." * (unit != "rows") + " Z is the weight that its own data get."
-        if "bs_Z" in table and table["bs_Z"].notna().any():
+        if groups.has_classical(table):
             columns["B-S Z"] = [fixed(g["bs_Z"], 3) for g in records]
             columns["B-S premium"] = [number(g["bs_premium"], g["sd"]) for g in records]
             note += " B-S is classical Bühlmann-Straub credibility."

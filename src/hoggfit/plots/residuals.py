@@ -66,7 +66,7 @@ def chart(fit: AnyFit, design: Design) -> Chart | None:
         )
     if len(shown) < len(residuals):
         subtitle += f" Points are a sample of the {len(residuals):,} rows, with the {_EXTREMES} most extreme."
-    return Chart(title("Residuals", fit), subtitle, panels, 2 if len(panels) == 4 else 3, 160)
+    return Chart(title("Residuals", fit), subtitle, panels, 160)
 
 
 def _moments(codes: Ints, residuals: Floats) -> tuple[Floats, Floats]:

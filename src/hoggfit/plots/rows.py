@@ -102,5 +102,11 @@ def response_axis(fit: AnyFit, design: Design, per_unit: bool = True) -> Axis:
     return Axis(name, "log" if is_logged and design.y.min() > 0 else "linear")
 
 
+def modelled_name(fit: AnyFit) -> str:
+    """Name the response on the scale that the likelihood sees."""
+    left = fit.encoding.formula.response_text
+    return f"log({left})" if isinstance(fit, Fit) and "log_y" in fit.spec.traits else left
+
+
 def title(what: str, fit: AnyFit) -> str:
     return f"{what}: {fit.name}" + ("" if fit.converged else " (failed to converge)")

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from hoggfit.plots.chart import Axis
-from hoggfit.plots.wording import tick_labels
+from hoggfit.plots.wording import fixed, scientific, tick_labels
 
 _MARGIN = 0.05
 _LARGEST = 1e300
@@ -70,8 +70,10 @@ def _log_ticks(low: float, high: float, most: int) -> tuple[np.ndarray, list[str
         if len(ticks) <= max(most, 3):
             break
     ticks = ticks[:: -(-len(ticks) // max(most, 3))]
-    labels = [tick_labels([0, tick])[1] for tick in ticks]
-    return ticks, [f"{t:,.0f}" if 1e3 <= t < 1e4 else label for t, label in zip(ticks, labels, strict=True)]
+    is_plain = ticks[0] > 0.9e-4 and ticks[-1] < 1e8
+    return ticks, [
+        fixed(t, max(0, -int(np.log10(1.01 * t) // 1))) if is_plain else scientific(t, 0) for t in ticks
+    ]
 
 
 def _date_ticks(low: float, high: float, most: int) -> tuple[np.ndarray, list[str]]:

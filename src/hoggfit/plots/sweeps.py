@@ -17,7 +17,8 @@ from hoggfit.posterior import Fit
 from hoggfit.posterior.draws import Effects
 from hoggfit.posterior.scoring import score
 
-_STEPS, _DRAWS, _MOST_LEVELS = 60, 500, 60
+_STEPS, _MOST_LEVELS = 60, 60
+_DRAWS, _CDF_DRAWS = 2000, 48
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,10 @@ class Sweeper:
         x, grid = self._grid(name)
         if not isinstance(self._fit, Fit):
             return Sweep(x, *self._least_squares(grid, noisy=True))
-        scored = score([self._fit], np.ones(1), grid, self._fit.prob)
+        fit = self._fit
+        if fit.noise is None:  # its quantiles are solved from a CDF, which is dear
+            fit = replace(fit, draws=fit.draws.thinned(_CDF_DRAWS))
+        scored = score([fit], np.ones(1), grid, fit.prob)
         return Sweep(x, scored["pred_median"], scored["pred_low"], scored["pred_high"])
 
     def _summed_up(self, x: Floats, draws: Floats) -> Sweep:

@@ -28,12 +28,16 @@ def number(value: float | None, error: float | None = None) -> str:
     last = size - 2 if is_exact else max(math.floor(math.log10(error or 1)) - 1, size - 14)
     if -5 < size < 12:
         return fixed(value, max(0, -last))
-    return _scientific(value, size - last)
+    return scientific(value, size - last)
 
 
-def _scientific(value: float, decimals: int) -> str:
+def scientific(value: float, decimals: int) -> str:
     digits, exponent = f"{value:.{decimals}e}".split("e")
     return f"{digits}e{int(exponent)}".replace("-", "−")
+
+
+def amount(value: float) -> str:
+    return fixed(value) if value == round(value) else number(value)
 
 
 def interval(low: float | None, high: float | None, error: float | None = None) -> str:
@@ -61,7 +65,7 @@ def tick_labels(ticks: Sequence[float]) -> list[str]:
     if (largest >= 1e8 and last > 4) or largest < 1e-4:
         sizes = [math.floor(math.log10(abs(t)) + 1e-9) if abs(t) > largest * 1e-9 else None for t in ticks]
         return [
-            "0" if s is None else _scientific(t, max(0, s - last)) for t, s in zip(ticks, sizes, strict=True)
+            "0" if s is None else scientific(t, max(0, s - last)) for t, s in zip(ticks, sizes, strict=True)
         ]
     labels = [f"{tick:z,.{max(0, -last)}f}".replace("-", "−") for tick in ticks]
     return [label.replace(",", "") for label in labels] if largest < 1e4 else labels  # years have no comma
