@@ -233,3 +233,8 @@ def test_an_encoding_survives_json(design_of):
     text = "log(y) ~ bs(x, df=4) + poly(z, 2) * b + (1 + x | gr(a:b, by=a)); sigma ~ C(k)"
     encoding = design_of(text, roles={"weights": "x"}).encoding
     assert Encoding.from_json(json.loads(json.dumps(encoding.to_json(), allow_nan=False))) == encoding
+
+
+def test_a_spreadsheets_serial_dates_get_a_notice(design_of, caplog):
+    design_of("y ~ opened", opened=45_000 + np.arange(240))
+    assert "If 45000 is a date" in caplog.text

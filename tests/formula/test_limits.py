@@ -3,7 +3,11 @@
 import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
 
 SCRIPT = """
 import resource, sys
@@ -43,9 +47,20 @@ CASES = {
 }
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
 @pytest.mark.parametrize("case", CASES)
 def test_a_limit_refuses_within_a_gigabyte_and_ten_seconds(case):
     text, message = CASES[case]
     done = subprocess.run([sys.executable, "-c", SCRIPT], input=text, capture_output=True, text=True)
     assert message in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize(("draws", "message"), [("1000000000", "to 100,000"), ("100000", "the limit of")])
+def test_too_many_draws_are_refused_within_a_gigabyte_and_ten_seconds(tmp_path, root, draws, message):
+    rows = np.arange(20_000)
+    pd.DataFrame({"y": np.sin(rows), "g": rows // 2}).to_parquet(tmp_path / "data.parquet")
+    capped = ["sh", "-c", 'ulimit -d 1048576; ulimit -t 10; exec "$@"', "sh", sys.executable]
+    options = ["--data", "data.parquet", "--formula", "y ~ (1 | g)", "--draws", draws]
+    done = subprocess.run(
+        [*capped, root / "src/train.py", *options], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (done.returncode, message in done.stderr) == (2, True), done.stderr

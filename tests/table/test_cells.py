@@ -82,6 +82,7 @@ def test_further_spellings_of_missing(column_of):
         (["NA", "None", " EU ", "", "#N/A", "NULL"], ["NA", "None", "EU", None, None, None]),
         (["007", "7", "7.0"], ["007", "7", "7"]),
         (["Aa", "AA"], ["Aa", "AA"]),
+        (["$5$", "=1+1"], ["$5$", "=1+1"]),
         (["e\u0301", "é"], ["é", "é"]),
         (["1", "2", "3", "4+"], ["1", "2", "3", "4+"]),
         (["TRUE", "false", "NA"], ["True", "False", None]),

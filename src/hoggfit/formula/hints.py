@@ -11,6 +11,7 @@ from hoggfit.table import Table
 from hoggfit.table.labels import backquoted, likeness, quote_some
 from hoggfit.table.spellings import is_missing_word
 
+_SERIAL_DAYS = (36_526, 51_136)  # how a spreadsheet counts 2000 to 2040
 _CODE_WORDS = re.compile(
     r"(?i:(^|[\W_])(id|code|zip|zone|region|district|class|type|group|category|state|county|postcode|"
     r"zipcode|plz|territory|area_?code)$)|[a-z](Id|ID|Code)$"
@@ -51,7 +52,8 @@ def _hint_at_codes(table: Table, name: str, x: Floats) -> None:
     numbered = distinct[0] >= 1 and len(distinct) <= min(12, len(x) // 5) and np.ptp(distinct) < 12
     months, days = distinct // 100 % 100, distinct % 100
     as_dates = (distinct > 19e6) & (distinct < 21e6) & (months >= 1) & (months <= 12) & (days <= 31)
-    if len(distinct) > 2 and as_dates.all():
+    as_serials = len(distinct) > 10 and _SERIAL_DAYS[0] <= distinct[0] < distinct[-1] <= _SERIAL_DAYS[1]
+    if as_serials or (len(distinct) > 2 and as_dates.all()):
         table.notice(
             f'column "{name}" is read as numbers. If {distinct[0]:.0f} is a date, save it as 2024-01-31.'
         )

@@ -1,6 +1,5 @@
 """Read the columns that a formula uses, choose the rows, and describe what they hold."""
 
-
 import numpy as np
 
 from hoggfit.arrays import Bools, Floats, Ints

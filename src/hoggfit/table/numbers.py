@@ -132,7 +132,7 @@ def _is_filled(texts: pa.Array) -> Bools:
 
 
 def _take_apart(texts: pa.Array) -> tuple[pa.Array, ...]:
-    """Return digits, exponents, units and signs, all empty where a text is no number."""
+    """Return digits, exponents, units and signs, with no digits where a text is no number."""
     if (unusual := matches(texts, r"[^ -&(-~]|-$|^- ")).any():
         tidied = texts.filter(unusual)
         for pattern, plain in _TIDYING:
@@ -144,7 +144,7 @@ def _take_apart(texts: pa.Array) -> tuple[pa.Array, ...]:
         return pc.binary_join_element_wise(*(pc.struct_field(parts, n).fill_null("") for n in names), "")
 
     return (
-        joined("digits"),
+        pc.if_else(_is_filled(joined("before")) & _is_filled(joined("after")), "", joined("digits")),
         joined("exponent"),
         joined("before", "after"),
         joined("open", "sign", "inner", "close"),
