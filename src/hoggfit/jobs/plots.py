@@ -73,7 +73,7 @@ def _draw(ladder: dict[str, Any], problem: Problem, folder: Path, scratch: Path,
             stored = lookup.fetch(model["run_id"], POSTERIOR, scratch)
         fits[name] = load_fit(stored)
         drawn[model["run_id"]] = folder / name
-        draw_model(fits[name], problem.design, folder / name / PLOTS)
+        draw_model(fits[name], problem.design, folder / name / PLOTS, ols=fits.get("ols"))
     draw_ladder(ladder, fits, problem.design, drawn[ladder["run_id"]])
     if upload:
         with store_errors():

@@ -112,6 +112,7 @@ def _segments(summary: dict[str, Any]) -> list[str]:
         f"{summary['formula']}\n{counts}",
         _table([summary["by"], "rows", "status", "best"], rows),
         "\n".join(failures),
+        f"Draw the segments' plots and reports with: hoggfit plots --run {summary['run_id']}",
     ]
 
 

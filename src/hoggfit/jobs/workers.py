@@ -139,9 +139,9 @@ def _check_workers(client: Any, address: str) -> None:
         ) from None
 
     def installed() -> str:  # nested, so that it travels by value to a worker that lacks hoggfit
-        import hoggfit
+        from hoggfit.version import __version__
 
-        return hoggfit.__version__
+        return __version__
 
     for worker, found in client.run(installed, on_error="return").items():
         if isinstance(found, ImportError) or (isinstance(found, str) and found != __version__):

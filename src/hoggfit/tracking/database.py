@@ -74,12 +74,11 @@ def _former_roots(database: sqlite3.Connection, here: Path) -> set[str]:
         root = Path(local_file_uri_to_path(found[1]))
         if root.resolve() == here.resolve():
             continue
-        runs = [
-            run
-            for (run,) in database.execute("SELECT run_uuid FROM runs WHERE experiment_id = ?", [experiment])
-        ]
+        query = "SELECT run_uuid, status FROM runs WHERE experiment_id = ?"
+        runs = dict(database.execute(query, [experiment]))
         # The runs' own folders prove a move or a copy. Artifacts kept elsewhere on purpose are left alone.
         files_are_here = any((here / found[2] / run).is_dir() for run in runs)
-        if files_are_here or (not os.path.exists(root.parent) and here.is_dir() and not runs):
+        is_unused_default = experiment == 0 and set(runs.values()) <= {"RUNNING"}
+        if files_are_here or (is_unused_default and not os.path.exists(root.parent)):
             roots.add(found[1])
     return roots

@@ -1,8 +1,10 @@
 """A stored fit as an MLflow pyfunc model. MLflow loads it through this module in the model's own code."""
 
 import io
+import math
 import sys
 import tempfile
+from decimal import Decimal
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -59,7 +61,7 @@ class Scorer:
             scored = self.model.predict(_as_frame(rows), prob=(params or {}).get("prob"))
         except InputError as error:  # the server hides the text of any other exception
             raise MlflowException.invalid_parameter_value(str(error)) from error
-        return _without_nan(scored) if _MLFLOW_IS_IN_SERVING_ENVIRONMENT.get() else scored
+        return _for_json(scored) if _MLFLOW_IS_IN_SERVING_ENVIRONMENT.get() else scored
 
 
 def _load_pyfunc(folder: str) -> Scorer:
@@ -71,9 +73,11 @@ def _load_pyfunc(folder: str) -> Scorer:
 
 def _csv_as_text(csv_input: io.StringIO | str, schema: Any = None) -> pd.DataFrame:
     try:
-        return pd.read_csv(csv_input, dtype=str, keep_default_na=False, na_values=[""], index_col=False)
+        # With a header, pandas would take a row's surplus cells for an index and shift the rest.
+        cells = pd.read_csv(csv_input, header=None, dtype=str, keep_default_na=False, na_values=[""])
     except ValueError as error:
         raise MlflowException.invalid_parameter_value(f"The request is not a CSV table: {error}") from error
+    return cells[1:].set_axis(list(cells.iloc[0].fillna("")), axis=1)
 
 
 def _as_frame(rows: Any) -> pd.DataFrame:
@@ -81,14 +85,24 @@ def _as_frame(rows: Any) -> pd.DataFrame:
         return rows
     try:
         if isinstance(rows, dict):
-            return pd.DataFrame({name: np.atleast_1d(values) for name, values in rows.items()})
+            # MLflow wraps each cell of a column with a null in an array of its own.
+            rows = {
+                name: [np.asarray(cell).item() for cell in np.atleast_1d(cells)]
+                for name, cells in rows.items()
+            }
         return pd.DataFrame(rows)
     except ValueError as error:
         raise InputError(f"The request is not a table of named columns: {error}") from error
 
 
-def _without_nan(frame: pd.DataFrame) -> pd.DataFrame:
-    """MLflow writes NaN and Infinity, which are not JSON. None becomes null."""
+def _for_json(frame: pd.DataFrame) -> pd.DataFrame:
+    """MLflow would write NaN and Infinity, which are not JSON, and fail on a Parquet request's decimals."""
     values = frame.to_numpy(dtype=object, na_value=None, copy=True)
-    values[(values == np.inf) | (values == -np.inf)] = None
+    values = np.frompyfunc(_json_cell, 1, 1)(values)
     return pd.DataFrame(values, index=frame.index, columns=frame.columns, dtype=object)
+
+
+def _json_cell(cell: Any) -> Any:
+    if isinstance(cell, float | Decimal):
+        return float(cell) if math.isfinite(cell) else None
+    return cell
