@@ -1,4 +1,4 @@
-"""Time serving, segments and scoring, each beside its yardstick: python benchmarks/production.py [CHECK ...]."""
+"""Time serving, segments and scoring beside their yardsticks: python benchmarks/production.py [CHECK ...]."""
 
 import os
 import statistics
@@ -15,7 +15,7 @@ import pandas as pd
 from workloads import make_table
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-from production.harness import environment, model_server, post
+from harness import environment, model_server, post
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
@@ -123,7 +123,8 @@ def segments() -> None:
     together = seconds(partial(train, "all.csv", "--by", "segment"))
     apart = np.sum([seconds(partial(train, f"{number}.csv")) for number in range(len(parts))])
     print(
-        f"fifty segments: {together:.1f} s, {together / apart:.3f} of fifty commands ({apart:.0f} s); limit 0.2"
+        f"fifty segments: {together:.1f} s, {together / apart:.3f} of fifty commands "
+        f"({apart:.0f} s); limit 0.2"
     )
 
 

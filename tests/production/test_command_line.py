@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from production.harness import CLAIMS, QUICK, all_runs, hoggfit, line_table, run, saved, scored, train
+from harness import CLAIMS, QUICK, all_runs, hoggfit, line_table, run, saved, scored, train
 
 import hoggfit as api
 
@@ -68,7 +68,7 @@ def test_bad_input_exits_2_before_any_run_or_store_exists(root, scratch, data, f
             "--draws must be a whole number",
         ),
         (["train", "--data", CLAIMS, "--formula", "y ~ x", "--register", "a/b"], "models:/ URI"),
-        (["train", "--data", CLAIMS, "--formula", "y ~ x", "--scheduler", "tcp://127.0.0.1:1"], "--by"),
+        (["train", "--data", CLAIMS, "--formula", "y ~ x", "--scheduler", "unused"], "--by"),
         (["train", "--config", "absent.toml"], "cannot read absent.toml"),
         (["predict", "--data", CLAIMS], "no MLflow store"),
         (["predict", "--data", CLAIMS, "--model", "nothing"], 'no model or folder "nothing"'),

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from production.harness import (
+from harness import (
     QUICK,
     aliases,
     all_runs,

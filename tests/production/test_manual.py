@@ -4,14 +4,14 @@ import re
 import shlex
 
 import pytest
-from production.harness import ROOT, copy_project, started
+from harness import ROOT, copy_project, started
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 _BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
 def steps(page):
-    """A page's Python blocks share their names, so neighbours run as one script, and later ones after all before."""
+    """Python blocks share their names, so each runs after the page's earlier ones, in one script."""
     found, python = [], ""
     for language, code in _BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "sh":

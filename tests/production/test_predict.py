@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from production.harness import QUICK, client, hoggfit, line_table, run, saved, scored, train
+from harness import QUICK, client, hoggfit, line_table, run, saved, scored, train
 from scipy import stats
 
 import hoggfit as api

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from production.harness import (
+from harness import (
     CLAIMS,
     QUICK,
     ROOT,
@@ -126,4 +126,4 @@ def test_an_install_outside_the_checkout(scratch, source):
     ).json
     assert (artifacts(summary["run_id"]) / "report.html").is_file()
     assert run("env/bin/hoggfit", "predict", *words, "--output", "scored.csv").json["status"] == {"ok": 220}
-    run("env/bin/hoggfit", "predict", *words, "--scheduler", "tcp://127.0.0.1:1").refused("needs Dask")
+    run("env/bin/hoggfit", "predict", *words, "--scheduler", "unused").refused("needs Dask")

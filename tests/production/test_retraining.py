@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from production.harness import (
+from harness import (
     aliases,
     all_runs,
     artifacts,

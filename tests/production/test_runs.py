@@ -4,9 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from production.harness import (
+from harness import (
     CLAIMS,
     QUICK,
     aliases,
@@ -20,6 +18,8 @@ from production.harness import (
     scored,
     train,
 )
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from hoggfit.tracking.keys import safe_file_name, safe_keys
 

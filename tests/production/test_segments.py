@@ -2,11 +2,12 @@ import contextlib
 import json
 import os
 import signal
+import socket
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from production.harness import (
+from harness import (
     QUICK,
     aliases,
     all_runs,
@@ -203,5 +204,8 @@ def test_dask_gives_the_local_results_even_when_a_worker_is_killed(scratch, tmp_
 def test_a_scheduler_that_does_not_answer(scratch, monkeypatch):
     monkeypatch.setattr("hoggfit.jobs.workers.CONNECT_SECONDS", 0.3)
     words = ["--data", saved(line_table()), "--formula", "y ~ x", "--by", "g"]
-    hoggfit("train", *words, "--scheduler", f"tcp://127.0.0.1:{free_port()}").refused("dask scheduler")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        hoggfit("train", *words, "--scheduler", address).refused("dask scheduler")
     assert [run.info.status for run in all_runs()] == ["FAILED"]

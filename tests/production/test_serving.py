@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from production.harness import line_table, model_server, post, run, saved, scored, train, uv
+from harness import line_table, model_server, post, run, saved, scored, train, uv
 
 URI = "models:/line@champion"
 NEW = pd.DataFrame(
