@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.backends.backend_agg import RendererAgg
@@ -36,8 +36,7 @@ _FALLBACKS = (
 def _font(size: float, bold: bool, ascii_only: bool) -> FontProperties:
     installed = set() if ascii_only else {font.name for font in fontManager.ttflist}
     families = ["DejaVu Sans", *(name for name in _FALLBACKS if name in installed)]
-    weight = "bold" if bold else "normal"
-    return FontProperties(families, "normal", "normal", weight, "normal", size)
+    return FontProperties(family=families, style="normal", weight="bold" if bold else "normal", size=size)
 
 
 @cache
@@ -133,7 +132,7 @@ class Canvas:
         """With a palette, the file is written faster and is under half the size."""
         image = Image.fromarray(self._pixels).quantize(256, Image.Quantize.FASTOCTREE)
         palette = np.array(image.getpalette("RGB"), dtype=np.uint8).reshape(-1, 3)
-        palette[image.getpixel((0, 0))] = 255  # averaging leaves the paper a shade off white
+        palette[cast(int, image.getpixel((0, 0)))] = 255  # averaging leaves the paper a shade off white
         image.putpalette(palette.tobytes(), "RGB")
         image.save(file := io.BytesIO(), "png", compress_level=2)
         return file.getvalue()

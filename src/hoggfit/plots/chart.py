@@ -120,7 +120,7 @@ def spans(
 def rule(at: float, upright: bool = False, colour: str = GREY, label: str = "") -> Mark:
     """A dashed line across the whole panel."""
     ends = [-np.inf, np.inf]
-    return line(*((at, ends) if upright else (ends, at)), colour, 1.0, label, dashed=True)
+    return line(at if upright else ends, ends if upright else at, colour, 1.0, label, dashed=True)
 
 
 def band(

@@ -8,7 +8,7 @@ from hoggfit.formula import Design
 from hoggfit.model.basis import is_indicator
 from hoggfit.plots import wording
 from hoggfit.plots.chart import GREY, PALETTE, Axis, Chart, Mark, Panel, dots, rule, spans
-from hoggfit.plots.rows import AnyFit, locations, sample, title
+from hoggfit.plots.rows import AnyFit, locations, modelled_name, sample, title
 from hoggfit.posterior import Fit
 
 _MOST_PANELS = 18
@@ -28,7 +28,8 @@ def _units(fit: AnyFit) -> str:
     response = fit.encoding.formula.response_text
     if fit.encoding.formula.curve:
         return "Each is in its own units."
-    scale = {"identity": response, "log": f"log({response})", "logit": f"the log-odds of {response}"}
+    logged = modelled_name(fit) if modelled_name(fit) != response else f"the log of expected {response}"
+    scale = {"identity": response, "log": logged, "logit": f"the log-odds of {response}"}
     return f"Slopes are the change in {scale[_scale_of(fit)]} for one unit of each term."
 
 

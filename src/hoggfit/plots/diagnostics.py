@@ -38,7 +38,8 @@ def trace(fit: Fit) -> Chart | None:
     names, record = list(chains), fit.record
     subtitle = (
         f"Chains that agree overlap as one band. Largest R-hat {wording.fixed(record['rhat_max'], 3)}, "
-        f"smallest ESS {wording.fixed(record['ess_min'])}, {wording.count(record['divergences'], 'divergence')}."
+        f"smallest ESS {wording.fixed(record['ess_min'])}, "
+        f"{wording.count(record['divergences'], 'divergence')}."
     )
     if len(names) > _MOST_TRACES:
         subtitle += f" These are the {_MOST_TRACES} of {len(names):,} parameters that mix most slowly."

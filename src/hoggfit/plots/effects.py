@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hoggfit.arrays import Floats
 from hoggfit.formula import Design
 from hoggfit.plots import wording
 from hoggfit.plots.chart import BLUE, FAINT, Axis, Chart, Panel, band, dots, line, spans
@@ -17,7 +18,7 @@ from hoggfit.plots.rows import (
     locations,
     modelled_name,
     positions,
-    response_axis,
+    prediction_axis,
     sample,
     title,
 )
@@ -41,16 +42,18 @@ def on_response(fit: AnyFit, design: Design) -> Chart | None:
         return None
     sweeps = _strongest(fit, design, names, Sweeper(fit, design).location, _MOST_EFFECTS)
     about = f"The {centre_name(fit)} with its {wording.mass(fit.prob)} interval."
-    return _chart(title("Effects", fit), about, fit, design, sweeps, len(names), response_axis(fit, design))
+    axis = prediction_axis(fit, design, _ends(sweeps))
+    return _chart(title("Effects", fit), about, fit, design, sweeps, len(names), axis)
 
 
 def on_sigma(fit: Fit, design: Design) -> Chart | None:
     if "sigma" not in fit.likelihood.predictors:
         return None
-    if design.encoding.formula.has_sigma:
-        names = columns_of(design, ("sigma",))
+    formula = design.encoding.formula
+    if formula.curve and not formula.has_sigma:
+        names = list(formula.curve_columns)
     else:
-        names = list(design.encoding.formula.curve_columns) or columns_of(design, ("mu",))
+        names = columns_of(design, ("sigma" if formula.has_sigma else "mu",))
     sweeps = _strongest(fit, design, names, Sweeper(fit, design).sigma, _MOST_SIGMAS)
     units = modelled_name(fit)
     about = f"The scale of the scatter of {units}, with its {wording.mass(fit.prob)} interval."
@@ -96,6 +99,11 @@ def _strongest(
     return {name: sweeps[name] for name in ranked[:most]}
 
 
+def _ends(sweeps: dict[str, Sweep]) -> Floats:
+    ends = np.concatenate([[], *(np.r_[sweep.low, sweep.high] for sweep in sweeps.values())])
+    return ends[np.isfinite(ends)]
+
+
 def _laid_out(heading: str, about: str, panels: list[Panel]) -> Chart:
     height = max([240 if len(panels) < 3 else 160, *(12 * len(panel.y.categories) for panel in panels)])
     return Chart(heading, about, panels, height=height)
@@ -107,12 +115,11 @@ def _chart(
     held = [_HELD] * (total > 1) + ["group effects at zero"] * (isinstance(fit, Fit) and fit.spec.has_groups)
     if isinstance(fit, Fit) and "unpooled" in fit.spec.traits:
         held[-1] = "group effects at their average"
-    if held:
+    if held and total:
         about += f" {', and '.join(held)}." if total > 1 else f" Drawn with {held[0]}."
     if len(sweeps) < total:
         about += f" The {len(sweeps)} strongest of {total} predictors."
-    ends = np.concatenate([[], *(np.r_[sweep.low, sweep.high] for sweep in sweeps.values())])
-    ends = ends[np.isfinite(ends)]
+    ends = _ends(sweeps)
     shared = replace(axis, limits=(ends.min(), ends.max())) if len(ends) else axis
     panels = [
         _level_panel(name, design.encoding.variables[name].levels, sweep, shared)
@@ -124,8 +131,11 @@ def _chart(
 
 
 def _number_panel(design: Design, name: str, sweep: Sweep, axis: Axis) -> Panel:
-    assert axis.limits is not None
-    (low, high), seen = axis.limits, positions(design, name, sample(design.n_rows, 200))
+    seen = positions(design, name, sample(design.n_rows, 2000))
+    if np.isin(seen, sweep.x[[0, -1]]).all() and design.encoding.variables[name].kind == "number":
+        ends = Sweep(np.arange(2.0), *(each[[0, -1]] for each in (sweep.middle, sweep.low, sweep.high)))
+        return _level_panel(name, tuple(map(wording.amount, sweep.x[[0, -1]])), ends, axis)
+    (low, high), seen = axis.limits or (0, 1), seen[sample(len(seen), 200)]
     foot = low * (low / high) ** 0.01 if axis.scale == "log" else low - 0.01 * (high - low)
     marks = [
         spans(seen, -np.inf, foot, FAINT, 0.7, "where the rows lie"),

@@ -144,12 +144,12 @@ def _pull(
     else:
         at, other = np.arange(len(table), 0.0, -1), Axis(f"groups, ranked by size ({unit})", "whole")
     size = 3.8 if is_named else 2.4
-    start, end = ((own, at), (pooled, at)) if is_named else ((at, own), (at, pooled))
+    xs, ys = ((own, pooled), (at, at)) if is_named else ((at, at), (own, pooled))
     marks = [
         rule(centre, is_named, INK, "population"),
         spans(at, own, pooled, FAINT, 1.2, across=is_named),
-        dots(*start, GREY, size, "own estimate", hollow=True),
-        dots(*end, BLUE, size - 0.4, "partially pooled"),
+        dots(xs[0], ys[0], GREY, size, "own estimate", hollow=True),
+        dots(xs[1], ys[1], BLUE, size - 0.4, "partially pooled"),
     ]
     return Panel(heading, axis, other, marks) if is_named else Panel(heading, other, axis, marks)
 

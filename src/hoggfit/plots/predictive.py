@@ -29,7 +29,8 @@ from hoggfit.plots.rows import bins, evenly, means_by, response_axis, sample, sa
 from hoggfit.posterior import Fit
 from hoggfit.posterior.rows import keyed_generator
 
-_TABLES, _MOST_ROWS, _MOST_DISCRETE_ROWS = 60, 3000, 8000
+_MOST_ROWS, _MOST_COUNT_ROWS = 3000, 100_000  # large counts are rare, and take many rows to judge
+_VALUES, _FEWEST_TABLES, _MOST_TABLES = 500_000, 20, 60
 _RANGE, _OBSERVED, _PREDICTED = [0.05, 0.95], "observed", "90% of simulated tables"
 _MOST_BARS, _WIDE_BARS = 16, 11
 
@@ -39,17 +40,20 @@ class Replicates:
 
     def __init__(self, fit: Fit, design: Design) -> None:
         self.fit, self.design = fit, design
-        self._most = _MOST_DISCRETE_ROWS if fit.family.is_discrete else _MOST_ROWS
+        self._most = _MOST_COUNT_ROWS if fit.family.is_count else _MOST_ROWS
 
     @cached_property
     def _both(self) -> tuple[Floats, Floats]:
-        design = self.design.take(sample(self.design.n_rows, self._most))
-        assert design.y is not None
-        rows, generator = self.fit.row_draws(design, _TABLES), keyed_generator("plots")
-        copies = np.vstack([self.fit.family.simulate(rows.values(each), generator) for each in rows.blocks()])
+        assert self.design.y is not None
+        chosen = sample(self.design.n_rows, self._most)
+        tables = int(np.clip(_VALUES // len(chosen), _FEWEST_TABLES, _MOST_TABLES))
+        rows, generator = self.fit.row_draws(self.design, tables), keyed_generator("plots")
+        copies = np.vstack(
+            [self.fit.family.simulate(rows.values(each), generator) for each in rows.blocks(chosen)]
+        )
         if self.fit.family.is_discrete:
-            return rows.data["y"], copies
-        return design.y, rows.likelihood.transform.inverse(copies)
+            return rows.data["y"][chosen], copies
+        return self.design.y[chosen], rows.likelihood.transform.inverse(copies)
 
     def _subtitle(self, more: str) -> str:
         tables = f"The data beside {self._both[1].shape[1]} tables simulated from the model."
@@ -81,13 +85,9 @@ class Replicates:
         edges = back(np.linspace(low - margin, high + margin, int(np.clip(len(y) ** 0.5, 8, 36)) + 1))
         observed, simulated = _counts(y[:, None], edges)[0], _counts(copies, edges)
         steps = np.repeat(edges, 2)[1:-1]
+        low, high = np.repeat(np.quantile(simulated, _RANGE, axis=0), 2, axis=1)
         marks = [
-            band(
-                steps,
-                *np.repeat(np.quantile(simulated, _RANGE, axis=0), 2, axis=1),
-                alpha=0.3,
-                label=_PREDICTED,
-            ),
+            band(steps, low, high, alpha=0.3, label=_PREDICTED),
             line(steps, np.repeat(observed, 2), INK, 1.5, _OBSERVED),
         ]
         return Panel("Distribution", axis, Axis("rows", "whole"), marks)
@@ -96,11 +96,11 @@ class Replicates:
     def _bars(self) -> tuple[Axis, Floats, Floats]:
         """Return bins of whole numbers, with the observed and the simulated counts. The last is open."""
         y, copies = self._both
-        low, high = np.floor(np.quantile(y, [0.001, 0.999], method="nearest"))
+        low, high = np.floor(np.quantile(y, [0.0002, 0.9998], method="nearest"))
         low = 0.0 if low <= 0.2 * high else low
         starts = np.arange(low, high + 2) if high - low < _MOST_BARS else _wide_bins(low, high)
         labels = [wording.fixed(start) for start in starts]
-        labels[0], labels[-1] = ("≤" if low else "") + labels[0], labels[-1] + "+"
+        labels[0], labels[-1] = f"<{labels[1]}" if low else labels[0], labels[-1] + "+"
         edges = np.r_[-np.inf, starts[1:], np.inf]
         name = self.design.encoding.formula.response_text
         name += " (each bin from its label up to the next)" * bool(np.diff(starts).max() > 1)

@@ -12,7 +12,7 @@ from hoggfit.posterior import Fit
 
 type Json = dict[str, Any]
 
-_MOST_ROWS, _MOST_GROUPS, _MOST_LINES = 400, 25, 60
+_MOST_ROWS, _LAST_ROWS, _MOST_READINGS, _MOST_GROUPS, _MOST_LINES = 400, 15, 40, 25, 60
 _STATISTICS = {
     "spread": "Spread of standardised residuals",
     "tails": "Tail weight (root mean square over mean size)",
@@ -37,7 +37,7 @@ def content(summary: Json, lead: AnyFit, design: Design) -> Json:
             "lines": dropped,
             "more": summary["rows_dropped"] - len(dropped),
         },
-        "readings": _table(["Column", "Read as"], data["readings"].items(), "tt"),
+        "readings": _table(["Column", "Read as"], data["readings"].items(), "tt", most=_MOST_READINGS),
         "comparison": _comparison(summary),
         "other_scores": _other_scores(summary, lead),
         "rungs": [_rung(name, model) for name, model in models.items()],
@@ -54,11 +54,20 @@ def content(summary: Json, lead: AnyFit, design: Design) -> Json:
     }
 
 
-def _table(head: Sequence[str], rows: Iterable[Sequence[Any]], kinds: str = "t", **more: Any) -> Json | None:
+def _table(
+    head: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+    kinds: str = "t",
+    caption: str = "",
+    note: str = "",
+    most: int = _MOST_ROWS,
+) -> Json | None:
     """`kinds` has, for the first columns, "t" for text or "m" for a model's name. The others hold numbers."""
     cells = [[str(cell) for cell in row] for row in rows]
-    table = {"head": head, "rows": cells[:_MOST_ROWS], "hidden": max(0, len(cells) - _MOST_ROWS)}
-    return table | {"kinds": kinds.ljust(len(head), "n"), "caption": "", "note": ""} | more if cells else None
+    if hidden := max(0, len(cells) - most):  # the last rows stay, since scales follow the coefficients
+        cells[most - _LAST_ROWS : -_LAST_ROWS] = [["…"] * len(head)]
+    table = {"head": head, "rows": cells, "kinds": kinds.ljust(len(head), "n"), "hidden": hidden}
+    return table | {"caption": caption, "note": note} if cells else None
 
 
 def _with_error(value: float | None, error: float | None) -> str:

@@ -18,7 +18,7 @@ from hoggfit.plots.rows import (
     is_label,
     means_by,
     positions,
-    response_axis,
+    prediction_axis,
     sample,
     title,
 )
@@ -46,7 +46,7 @@ def chart(fit: AnyFit, design: Design) -> Chart | None:
     panels = [_qq(residuals)]
     fitted = fit.rows["fitted"].to_numpy(dtype=float)
     if np.isfinite(fitted).all() and np.ptp(fitted) > 1e-9 * np.abs(fitted).max():
-        axis = response_axis(fit, design, per_unit=False)
+        axis = prediction_axis(fit, design, fitted[fitted > 0], per_unit=False)
         panels.append(against(fitted[many], fitted[shown], replace(axis, label=f"fitted {axis.label}")))
     names = _telling(fit, design, residuals, many)
     for name in names:
@@ -84,9 +84,11 @@ def _telling(fit: AnyFit, design: Design, residuals: Floats, rows: Ints) -> list
     def pattern(name: str) -> tuple[bool, float]:
         column = design.columns[name][rows]
         codes = pd.factorize(column)[0] if is_label(design, name) else bins(np.asarray(column), 6)
-        counts, score = np.bincount(codes), 0.0
-        for values in (residuals[rows], np.abs(residuals[rows])):
-            score += counts @ (means_by(codes, values) - values.mean()) ** 2 / values.var() - len(counts)
+        counts = np.bincount(codes)
+        score = sum(
+            float(counts @ (means_by(codes, values) - values.mean()) ** 2 / values.var()) - len(counts)
+            for values in (residuals[rows], np.abs(residuals[rows]))
+        )
         return name in curved, score / np.sqrt(len(counts))
 
     return sorted(design.columns, key=pattern, reverse=True)[:_MOST_PREDICTORS]

@@ -1,5 +1,7 @@
 """Bounded views of the training rows, and the axes that suit their columns."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -100,6 +102,13 @@ def response_axis(fit: AnyFit, design: Design, per_unit: bool = True) -> Axis:
         isinstance(fit, Fit) and fit.spec.link == "log"
     )
     return Axis(name, "log" if is_logged and design.y.min() > 0 else "linear")
+
+
+def prediction_axis(fit: AnyFit, design: Design, values: Floats, per_unit: bool = True) -> Axis:
+    """Counts can be zero, but their predictions cannot, and may span many powers of ten."""
+    axis = response_axis(fit, design, per_unit)
+    is_wide = len(values) and 0 < 10 * values.min() < values.max()
+    return replace(axis, scale="log") if isinstance(fit, Fit) and fit.family.is_count and is_wide else axis
 
 
 def modelled_name(fit: AnyFit) -> str:
