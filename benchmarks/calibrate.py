@@ -190,13 +190,15 @@ def main() -> int:
     setups = {name: setup for name, setup in SETUPS.items() if name in wanted}
     passed, limit = True, threshold(list(setups.values())) if setups else 0
     print(
-        f"| Setup | Model | Smallest p (fails under {limit:.1e}) | Passed the gate | At the first try |\n| --- | --- | ---: | ---: | ---: |"
+        f"| Setup | Model | Smallest p (fails under {limit:.1e}) | Passed the gate | At the first "
+        "try |\n| --- | --- | ---: | ---: | ---: |"
     )
     for name, setup in setups.items():
         places, tries = ranks(setup, arguments.simulations)
         passed &= (p := smallest_p(places)) > limit
         print(
-            f"| {name} | `{setup.model}` | {p:.3f} | {np.count_nonzero(tries)} of {len(tries)} | {tries.count(1)} |",
+            f"| {name} | `{setup.model}` | {p:.3f} | {np.count_nonzero(tries)} of {len(tries)} | "
+            f"{tries.count(1)} |",
             flush=True,
         )
     print("\n| Planted | Picked | Otherwise |\n| --- | ---: | --- |")

@@ -113,7 +113,8 @@ def main() -> int:
         parser.error(f"{arguments.reference} has no cases.json; point --reference at the reference cases")
     cases, passed = read_cases(arguments.reference), True
     print(
-        "| Case | Rows | Model | Outside answer | Gate | Largest gap, in their standard errors | Our sd / their se |"
+        "| Case | Rows | Model | Outside answer | Gate | Largest gap, in their standard errors | "
+        "Our sd / their se |"
     )
     print("| --- | ---: | --- | --- | --- | --- | --- |")
     for name in arguments.cases.split(",") if arguments.cases else cases:

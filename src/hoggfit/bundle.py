@@ -17,7 +17,7 @@ from hoggfit.errors import InputError
 from hoggfit.files import read_json, write_json
 from hoggfit.formula.variables import read_new_labels
 from hoggfit.posterior import Fit, Stack
-from hoggfit.posterior.predicting import Predicts, Source, _make_room, as_table
+from hoggfit.posterior.predicting import Predicts, Source, as_table, make_room
 from hoggfit.posterior.rows import keyed_generator
 from hoggfit.table import Table
 
@@ -133,7 +133,7 @@ class Segments(Predicts):
                     added[name] = status if name == "pred_status" else np.full(table.n_rows, np.nan)
                 added[name][rows] = values
         frame = table.to_frame()
-        return pd.concat([_make_room(frame), pd.DataFrame(added, index=frame.index)], axis=1)
+        return pd.concat([make_room(frame), pd.DataFrame(added, index=frame.index)], axis=1)
 
     def simulate(self, data: Source) -> Iterator[tuple[Any, Floats]]:
         """Yield the positions and draws of the rows that have a model, a segment at a time."""

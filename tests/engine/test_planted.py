@@ -87,7 +87,10 @@ def test_three_tier_laplace_with_varying_scale():
             "y": location + np.exp(log_scale) * rng.laplace(size=4000),
         }
     )
-    formula = "y ~ x + (1 + x | type) + (1 | gr(type:region, by=type)); sigma ~ x + (1 + x | type) + (1 | type:region)"
+    formula = (
+        "y ~ x + (1 + x | type) + (1 | gr(type:region, by=type)); sigma ~ x + (1 + x | type) + (1 | "
+        "type:region)"
+    )
     fitted = fit(data, formula, "laplace+heteroscedastic+hierarchical")
     truth = {
         "Intercept": 7,

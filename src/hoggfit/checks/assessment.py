@@ -40,9 +40,7 @@ def assess(fit: Fit, design: Design, loo: Loo, noise_columns: Floats) -> tuple[d
         "predictive": predictive.predictive_checks(fit, design),
         "curvature": residual_tests.curvature(figures["residual"], design, location),
         "prior_sensitivity": dict(zip(named, moved, strict=True)),
-        "prior_driven": [
-            name for name, size in zip(named, moved, strict=True) if size > sensitivity.THRESHOLD
-        ],
+        "prior_driven": [list(named)[i] for i in np.argsort(-moved) if moved[i] > sensitivity.THRESHOLD],
         "influential_rows": [
             {
                 "line": design.lines[row],

@@ -25,7 +25,7 @@ def clearly_better(differences: Floats, clusters: Ints | None = None) -> bool:
         return bool(total > 0)
     deviations = differences - differences.mean()
     deviations = np.minimum(deviations if clusters is None else np.bincount(clusters, deviations), 0)
-    return bool(total > max(_LEAST_DIFFERENCE, _ERRORS * np.sqrt(2 * deviations @ deviations)))
+    return bool(total > max(_LEAST_DIFFERENCE, _ERRORS * float(2 * deviations @ deviations) ** 0.5))
 
 
 def stacking_weights(pointwise: Floats) -> Floats:

@@ -4,7 +4,6 @@ The other parameters hardly feel the row, so importance sampling is sound for th
 """
 
 import numpy as np
-from scipy import special
 
 from hoggfit.arrays import Floats, Ints
 from hoggfit.compiled.psis import smooth
@@ -12,7 +11,7 @@ from hoggfit.cores import spread
 from hoggfit.model.tape import Tape
 from hoggfit.posterior.rows import RowDraws
 
-_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(12)
+_NODES, _AGREEMENT = np.linspace(-1, 1, 41), 0.2
 _LARGEST_GROUP = 30
 _BUDGET = 40_000  # rows whose likelihood is evaluated on the grid
 
@@ -59,35 +58,20 @@ def _conditional(rows: RowDraws, tape: Tape, terms: list[int], members: Ints) ->
     linear, scalars, data = rows.inputs(members, rows.linear(members, without=effects.factor))
     linear, data = ({name: values[:, None] for name, values in each.items()} for each in (linear, data))
     base = linear[effects.predictor]
-
-    def likelihoods(grid: Floats) -> Floats:
-        shifted = linear | {effects.predictor: base + loadings[:, None, None] * grid}
-        return np.nan_to_num(tape.log_likelihood(shifted, scalars, data), nan=-np.inf, neginf=-np.inf)
-
-    # Three Gauss-Hermite rules share the work: at the prior, at the effect's posterior, and without the row.
-    moved = base[:, 0].mean(axis=0) - base[:, 0].mean() if len(members) == 1 else 0.0
-    centre, width = np.mean(effect) - moved, np.minimum(1.2 * np.std(effect + moved), prior_sd)
-    rules = [(0.0, prior_sd), (centre, width)]
-    if len(members) > 1:
-        trial = np.mean(effect) + np.std(effect) * np.linspace(-12, 12, 49)[:, None]
-        height = special.softmax(
-            (likelihoods(trial)[1:].sum(axis=0) - 0.5 * (trial / prior_sd) ** 2)[:, ::8].mean(axis=1)
-        )
-        middle = height @ trial[:, 0]
-        rules.append(
-            (
-                middle,
-                np.minimum(
-                    1.2 * np.sqrt(height @ (trial[:, 0] - middle) ** 2) + 0.1 * np.std(effect), prior_sd
-                ),
-            )
-        )
-    grid = np.vstack([mean + sd * _NODES[:, None] for mean, sd in rules])
-    heights = np.array([-0.5 * ((grid - mean) / sd) ** 2 - np.log(sd) for mean, sd in rules])
-    log_weights = np.log(np.tile(_WEIGHTS, len(rules)))[:, None] + heights[0] - _log_sum(heights)
-    each = likelihoods(grid)
-    others = log_weights + each[1:].sum(axis=0)
-    return _log_sum(others + each[0]) - _log_sum(others)
+    # A trapezoid rule that is fine where the effect's posterior lies and widens out to its prior.
+    moved = loadings @ (base[:, 0] - base[:, 0].mean(axis=1, keepdims=True)) / (loadings @ loadings)
+    centre, width = np.mean(effect) - moved, np.minimum(3 * np.std(effect + moved), 3 * prior_sd)
+    centre *= np.minimum(1, (4 * prior_sd / np.maximum(np.abs(centre), 1e-300)) ** 2)
+    turns = _NODES[:, None] * np.arcsinh((6 * prior_sd + np.abs(centre)) / width)
+    grid = centre + width * np.sinh(turns)
+    each = tape.log_likelihood(
+        linear | {effects.predictor: base + loadings[:, None, None] * grid}, scalars, data
+    )
+    each = np.nan_to_num(each, nan=-np.inf, neginf=-np.inf)
+    others = np.log(np.cosh(turns)) - 0.5 * (grid / prior_sd) ** 2 + each[1:].sum(axis=0)
+    fine, coarse = (_log_sum((others + each[0])[::step]) - _log_sum(others[::step]) for step in (1, 2))
+    # Where half the nodes give another answer, the grid has missed something.
+    return fine if np.mean(np.abs(fine - coarse)) < _AGREEMENT else np.full_like(fine, np.nan)
 
 
 def _log_sum(logs: Floats) -> Floats:

@@ -12,6 +12,8 @@ from hoggfit.inference.samples import Progress
 from hoggfit.model.tape import Tape
 from hoggfit.posterior.rows import RowDraws
 
+_COMMON, _INFLUENTIAL = 0.05, 0.2
+
 
 @dataclass(frozen=True)
 class Loo:
@@ -26,6 +28,14 @@ class Loo:
         """Return the rows that PSIS cannot answer, the worst first."""
         rows = np.flatnonzero((self.pareto_k > self.threshold) | ~np.isfinite(self.elpd))
         return rows[np.argsort(np.nan_to_num(self.elpd - self.lpd, nan=-np.inf)[rows], kind="stable")]
+
+    @property
+    def suspect(self) -> Ints:
+        """Where high k is common, rows of the same kind slip under the threshold by chance, still too kind.
+        """
+        if len(doubtful := self.doubtful) < max(_COMMON * len(self.elpd), 5):
+            return doubtful[:0]
+        return np.setdiff1d(np.flatnonzero(self.lpd - self.elpd > _INFLUENTIAL), doubtful)
 
 
 def psis_loo(rows: RowDraws, tape: Tape, efficiency: float, label: str) -> Loo:
@@ -42,11 +52,12 @@ def psis_loo(rows: RowDraws, tape: Tape, efficiency: float, label: str) -> Loo:
     spread(work, blocks(len(order), rows.block_rows))
     assert rows.design.y is not None
     results[[0, 2]] += likelihood.log_jacobian(rows.design.y)
-    return Loo(*results, threshold=min(0.7, 1 - 1 / np.log10(draws.count)))
+    elpd, pareto_k, lpd, log_cap = results
+    return Loo(elpd, pareto_k, lpd, log_cap, min(0.7, 1 - 1 / np.log10(draws.count)))
 
 
 def total_and_error(pointwise: Floats, clusters: Ints | None = None) -> tuple[float, float]:
     """Return the sum and its standard error, counting each cluster of rows as one observation."""
     deviations = pointwise - pointwise.mean()
     deviations = deviations if clusters is None else np.bincount(clusters, deviations)
-    return float(pointwise.sum()), float(np.sqrt(deviations @ deviations))
+    return float(pointwise.sum()), float(np.sqrt(len(deviations) * deviations.var(ddof=len(deviations) > 1)))

@@ -31,11 +31,18 @@ class _Repair:
         self.found: dict[int, tuple[str, Estimate]] = {}
         self.refits = 0
 
+    @cached_property
+    def affordable(self) -> float:
+        return _BUDGET / Arrangement(self.model).cost
+
+    @property
+    def draws(self) -> int:
+        """Per chain. What the refits leave of the budget buys precision."""
+        return int(_REFIT_DRAWS * np.clip(self.affordable / _MOST_REFITS, 1, 3))
+
     def refit(self, rows: Ints) -> Refit:
         self.refits += 1
-        return Refit(
-            self.model, rows, Settings(_REFIT_DRAWS, 2, 80, (self.seed, 1, self.refits)), self.centre
-        )
+        return Refit(self.model, rows, Settings(self.draws, 2, 80, (self.seed, 1, self.refits)), self.centre)
 
     @cached_property
     def whole(self) -> Refit:
@@ -78,12 +85,14 @@ def repair_loo(
         logging.getLogger("hoggfit").info(
             "%s: repairing LOO for %d rows with a high Pareto k", fit.name, len(doubtful)
         )
-        for row, (elpd, k) in integrate(fit.row_draws(design, 1000), fit.tape, doubtful).items():
-            if not k > min(loo.threshold, 2 / 3) and np.isfinite(elpd):
-                work.found[row] = "integration", Estimate(elpd, 0.0)
+        for row, (value, k) in integrate(
+            fit.row_draws(design, 1000), fit.tape, np.r_[doubtful, loo.suspect]
+        ).items():
+            if not k > min(loo.threshold, 2 / 3) and np.isfinite(value):
+                work.found[row] = "integration", Estimate(value, 0.0)
         try:
             _refit_the_rest(
-                work, np.array([row for row in doubtful if row not in work.found], dtype=np.int64)
+                work, *(rows[~np.isin(rows, list(work.found))] for rows in (doubtful, loo.suspect))
             )
         except NoFiniteStart:
             logging.getLogger("hoggfit").warning(
@@ -106,16 +115,18 @@ def repair_loo(
     }
 
 
-def _refit_the_rest(work: _Repair, rows: Ints) -> None:
+def _refit_the_rest(work: _Repair, rows: Ints, suspect: Ints) -> None:
     if not len(rows):
         return
-    allowed = int(np.clip(_BUDGET / Arrangement(work.model).cost, _FEWEST_REFITS, _MOST_REFITS))
+    allowed = int(np.clip(work.affordable, _FEWEST_REFITS, _MOST_REFITS))
     alone = rows.tolist()
     if len(rows) > allowed:
+        rows = np.r_[rows, suspect]
         # A fold must be a small part of the table, however dear the refits.
         folds = min(_FOLDS, max(allowed // 2, -(-len(rows) * _FOLDS // work.model.n_rows)))
         work.in_folds(rows, folds)
-        alone = [row for row in alone if work.found[row][1].error > _DOUBTFUL / 2][:allowed]
+        noisiest = sorted(rows.tolist(), key=lambda row: -work.found[row][1].error)[:allowed]
+        alone = [row for row in noisiest if work.found[row][1].error > 1.5 * _PRECISE]
     for row in alone:
         work.alone(row)
 

@@ -7,6 +7,7 @@ from scipy import special
 
 from hoggfit.arrays import Floats
 from hoggfit.formula import Design
+from hoggfit.table.labels import backquoted
 
 SIGNIFICANCE = 0.01
 _MOST_ROWS = 50_000  # ample power; what needs more rows to be seen does not matter
@@ -90,7 +91,7 @@ def curvature(residuals: Floats, design: Design, X: Floats) -> list[dict[str, An
             else 1.0
         )
         if p < _CURVATURE_SIGNIFICANCE and share > _LEAST_SHARE:
-            formula = _formula_to_try(design, name, is_quadratic=gains[1] > 0.8 * share)
+            formula = _formula_to_try(design, name, is_quadratic=bool(gains[1] > 0.8 * share))
             found.append({"predictor": name, "p": float(p), "share": float(share), "formula": formula})
     return sorted(found, key=lambda each: -each["share"])
 
@@ -99,16 +100,4 @@ def _formula_to_try(design: Design, name: str, is_quadratic: bool) -> str | None
     formula = design.encoding.formula
     if formula.curve is not None:
         return None
-    quoted = name if name.isidentifier() else f"`{name}`"
-    if is_quadratic:
-        mean, bar, rest = formula.text.partition(";")
-        return f"{mean.rstrip()} + I({quoted}^2){bar}{rest}"
-    # A spline replaces the terms in this column alone, as it already holds a straight line.
-    side = formula.sides["mu"]
-    kept = [":".join(f.expression.node.text if f.kind == "column" else f.name for f in term) for term in side.terms
-            if term and any(f.expression.names != (name,) for f in term)]  # fmt: skip
-    bars = dict.fromkeys(grouping.node.text for grouping in side.groupings)
-    right = " + ".join(
-        [f"bs({quoted}, df=5)", *kept, *(bar if bar.startswith("(") else f"({bar})" for bar in bars)]
-    )
-    return "; ".join([f"{formula.response_text} ~ {right}", *map(str.strip, formula.text.split(";")[1:])])
+    return formula.with_term(f"I({backquoted(name)}^2)") if is_quadratic else formula.with_spline(name)

@@ -5,6 +5,7 @@ Numba's arrays, which matters on a first run, and holds no lock while it runs.
 """
 
 import pickle
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -13,16 +14,18 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
-from numba.extending import intrinsic
 
 from hoggfit import cache as disk
 
 type Pointer = Any
 type Record = Any
 
+# Numba's own annotations know neither the low-level options nor that an intrinsic loses an argument.
+intrinsic: Any = extending.intrinsic
+_njit: Any = numba.njit
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _EXACT = {"contract"}
 _REORDERED = {"contract", "reassoc", "nsz"}  # lets sums vectorise; NaN and infinity keep their meaning
@@ -30,7 +33,10 @@ _REORDERED = {"contract", "reassoc", "nsz"}  # lets sums vectorise; NaN and infi
 
 @cache
 def _package_key() -> str:
-    return f"{numba.__version__} {np.__version__} {disk.source_hash(*sorted(Path(__file__).parent.glob('*.py')))}"
+    return (
+        f"{numba.__version__} {np.__version__} "
+        f"{disk.source_hash(*sorted(Path(__file__).parent.glob('*.py')))}"
+    )
 
 
 class _SealedCache(NullCache):
@@ -40,9 +46,7 @@ class _SealedCache(NullCache):
         self._name = name
 
     def _key(self, signature: Any, codegen: Any) -> str:
-        return (
-            f"numba {self._name} {signature} {codegen.magic_tuple()} {pickle.format_version} {_package_key()}"
-        )
+        return f"numba {self._name} {signature} {codegen.magic_tuple()} {sys.version} {_package_key()}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         payload = disk.load(self._key(signature, context.codegen()))
@@ -54,7 +58,7 @@ class _SealedCache(NullCache):
 
 def entry(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls."""
-    dispatcher = numba.njit(nogil=True, fastmath=_REORDERED, **_OPTIONS)(function)
+    dispatcher = _njit(nogil=True, fastmath=_REORDERED, **_OPTIONS)(function)
     dispatcher._cache = _SealedCache(f"{function.__module__}.{function.__name__}")
     return dispatcher
 
@@ -62,9 +66,7 @@ def entry(function: Callable[..., Any]) -> Any:
 @cache
 def callback(function: Callable[..., Any]) -> tuple[Any, int]:
     """Compile a function of five integers for `call`. Returns what keeps it alive, and the address."""
-    dispatcher = numba.njit(fastmath=_EXACT, error_model="numpy", _nrt=False, no_cpython_wrapper=True)(
-        function
-    )
+    dispatcher = _njit(fastmath=_EXACT, error_model="numpy", _nrt=False, no_cpython_wrapper=True)(function)
     dispatcher._cache = _SealedCache(function.__name__)
     dispatcher.compile((types.int64,) * 5)
     (result,) = dispatcher.overloads.values()
@@ -73,12 +75,12 @@ def callback(function: Callable[..., Any]) -> tuple[Any, int]:
 
 def inner(function: Callable[..., Any]) -> Any:
     """Compile a function that only compiled code calls."""
-    return numba.njit(fastmath=_REORDERED, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _njit(fastmath=_REORDERED, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """As `inner`, but copied into each caller, with its arithmetic kept in order."""
-    return numba.njit(fastmath=_EXACT, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _njit(fastmath=_EXACT, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def address(array: np.ndarray) -> int:

@@ -28,7 +28,7 @@ class Poisson(Family):
         return np.where(y < 0, 0.0, special.pdtr(np.maximum(y, 0), p["mu"]))
 
     def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
-        return rng.poisson(np.minimum(p["mu"], _LARGEST_RATE)).astype(float)
+        return np.asarray(rng.poisson(np.minimum(p["mu"], _LARGEST_RATE)), dtype=float)
 
     def spread(self, p: Values) -> Floats:
         return np.sqrt(p["mu"])

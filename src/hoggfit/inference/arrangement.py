@@ -30,11 +30,6 @@ class Grouping:
     def span(self) -> slice:
         return slice(self.first, self.first + self.levels * self.width)
 
-    def is_nested_in(self, other: "Grouping") -> bool:
-        parents = np.zeros(self.levels, dtype=np.int64)
-        parents[self.codes] = other.codes
-        return bool(np.array_equal(parents[self.codes], other.codes))
-
 
 @dataclass(frozen=True)
 class Hyper:

@@ -86,7 +86,9 @@ class Density:
 
     @property
     def values(self) -> Floats:
-        """The parameter values at the last position, as `Arrangement.split` takes them; last, the log prior."""
+        """The parameter values at the last position, as `Arrangement.split` takes them; last, the log
+        prior.
+        """
         return self._values[:-1]
 
     def point(self, position: Floats) -> Point:

@@ -129,7 +129,8 @@ class Hamiltonian:
         total = count * len(self._chains)
         x, xx, g, gg = np.sum(spread(warm, self._chains, self._halt), axis=0) / total
         if learns:
-            # Matching the spreads of draws and gradients is exact for a Normal (Seyboldt, Carlson & Carpenter).
+            # Matching the spreads of draws and gradients is exact for a Normal (Seyboldt, Carlson &
+            # Carpenter).
             spread_x, spread_g = xx - x**2 + 2 / total, gg - g**2 + 2 / total
             ratio = np.nan_to_num((spread_x / spread_g) ** 0.25, nan=1.0, posinf=1.0)
             left = np.sqrt(np.max(spread_x / ratio**2))
@@ -154,7 +155,9 @@ class Hamiltonian:
             )
 
     def sample(self, settings: Settings, positions: Floats | None = None) -> Samples:
-        """Continue the chains. `positions`, (chains, draws, dimension + 1), receives each with its log density."""
+        """Continue the chains. `positions`, (chains, draws, dimension + 1), receives each with its log
+        density.
+        """
         a, shape = self.arrangement, (len(self._chains), settings.draws)
         values, diverging, accepted = (
             np.empty((a.width, *shape)),
@@ -184,5 +187,5 @@ class Hamiltonian:
             "acceptance": float(accepted.mean()),
             "gradients_per_draw": sum(chain.gradients for chain in self._chains) / diverging.size,
         }
-        values = values.reshape(a.width, -1)
-        return Samples(*a.split(values), values[-1], diverging, notes)
+        flat = values.reshape(a.width, -1)
+        return Samples(*a.split(flat), flat[-1], diverging, notes)

@@ -56,7 +56,7 @@ def _offset(centre: Centre, other: Centre) -> Floats:
 
 
 def _are_apart(first: Centre, second: Centre) -> bool:
-    return min(np.linalg.norm(_offset(first, second)), np.linalg.norm(_offset(second, first))) > 2
+    return all(np.linalg.norm(_offset(*pair)) > 2 for pair in ((first, second), (second, first)))
 
 
 def _trimmed_starts(model: Model, fitted: Floats) -> list[Floats]:

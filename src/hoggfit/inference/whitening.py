@@ -14,6 +14,7 @@ from hoggfit.arrays import Floats, Ints
 from hoggfit.families.prior import Prior
 from hoggfit.inference.arrangement import Arrangement, Grouping
 from hoggfit.inference.curvature import Curvature, curvature_at
+from hoggfit.model.parts import parent_levels
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def whiten(arrangement: Arrangement, point: Point) -> Whitening:
     x = point.effects.copy()
     x[small:core] = 0
     pull, diagonal = _prior_pull(arrangement, point, roots), np.zeros(size)
-    blocks, couplings, is_crossed = [], [], False
+    blocks, couplings, is_crossed = list[Floats](), list[sparse.csr_array](), False
     for number in reversed(range(len(arrangement.large))):
         grouping, span = arrangement.large[number], arrangement.large[number].span
         own, coupling, left_out = _eliminate(arrangement, number, curvature, roots)
@@ -111,7 +112,7 @@ def _eliminate(
     grouping, earlier = arrangement.large[number], arrangement.large[:number]
     span, k, core = grouping.span, grouping.width, arrangement.core
     rows = curvature.among_groups[span].tocoo()
-    own = np.zeros((grouping.levels * k, k))
+    own: Floats = np.zeros((grouping.levels * k, k))
     inside = (rows.col >= span.start) & (rows.col < span.stop)
     own[rows.row[inside], (rows.col[inside] - span.start) % k] = rows.data[inside]
     own = own.reshape(-1, k, k)
@@ -129,7 +130,7 @@ def _eliminate(
         return sparse.csr_array((rows.data[kept], (rows.row[kept], rows.col[kept])), rows.shape)
 
     coupling = coupled(earlier)
-    parents = [other for other in earlier if grouping.is_nested_in(other)]
+    parents = [other for other in earlier if parent_levels(grouping.codes, other.codes) is not None]
     if earlier:
         curvature.with_core -= coupling.T @ solved
     if parents:

@@ -29,7 +29,9 @@ class Basis:
 
 
 def triangular_factor(parts: list[Floats], centres: Floats, scale: Floats | None = None) -> Floats:
-    """Return R of the QR decomposition of the parts side by side, centred and scaled by row, in little memory."""
+    """Return R of the QR decomposition of the parts side by side, centred and scaled by row, in little
+    memory.
+    """
     factor = np.zeros((len(centres), len(centres)))
     for rows in blocks(len(parts[0]), _BLOCK_ROWS):
         block = (np.hstack([part[rows] for part in parts]) - centres) * (

@@ -54,7 +54,9 @@ class Term:
         return [(i, j) for i in range(self.width) for j in range(i)] if self.correlation else []
 
     def partial_correlation_shape(self, column: int) -> float:
-        """LKJ makes the partial correlations independent, symmetric Betas on (-1, 1) (Lewandowski et al. 2009)."""
+        """LKJ makes the partial correlations independent, symmetric Betas on (-1, 1) (Lewandowski et al.
+        2009).
+        """
         assert self.correlation is not None
         return self.correlation.arguments[0] + (self.width - 2 - column) / 2
 
@@ -141,3 +143,10 @@ class Model:
                 replace(t, codes=t.codes[rows], columns=t.columns.take(rows, axis=1)) for t in self.terms
             ),
         )
+
+
+def parent_levels(codes: Ints, coarser: Ints) -> Ints | None:
+    """Return each level's level of the coarser grouping, or None if it is not nested in that."""
+    parents = np.zeros(codes.max() + 1, dtype=np.int64)
+    parents[codes] = coarser
+    return parents if np.array_equal(parents[codes], coarser) else None

@@ -79,8 +79,8 @@ def _effects(index: int, term: Term, centred: bool) -> Any:
         partials = []
         for i, j in term.pairs:
             name = cor_name(term.prefix, term.names[j], term.names[i], term.factor, class_name)
-            shape = term.partial_correlation_shape(j)
-            partials.append(2 * pm.Beta(standard_name(name), shape, shape) - 1)
+            alpha = term.partial_correlation_shape(j)
+            partials.append(2 * pm.Beta(standard_name(name), alpha, alpha) - 1)
         roots.append(pt.stack([pt.stack(row) for row in term.root(sds, partials)]))
     root = pm.Deterministic(f"root {index}", pt.stack(roots))[term.classes]
     shape = len(term.levels), term.width

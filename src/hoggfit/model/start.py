@@ -32,8 +32,8 @@ def start_from(model: Model, coefficients: dict[str, Floats]) -> Floats:
     for name, values in coefficients.items():
         start[model.slots[name]] = values
     with np.errstate(all="ignore"):
-        values = likelihood.values(model.linear_values(start), {}, model.data)
-        rough = likelihood.family.start(values, model.data["y"])
+        p = likelihood.values(model.linear_values(start), {}, model.data)
+        rough = likelihood.family.start(p, model.data["y"])
     rough = {name: value if np.isfinite(value) else 1.0 for name, value in rough.items()}
     if "sigma" in likelihood.predictors:
         start[model.slots["sigma"]] = fit_coefficients(

@@ -29,7 +29,7 @@ _traced: dict[str, Tape] = {}
 @cache
 def _library_key() -> str:
     here = Path(__file__).parent
-    files = [*sorted((here.parent / "families").glob("*.py")), here / "likelihood.py", __file__]
+    files = [*sorted((here.parent / "families").glob("*.py")), here / "likelihood.py", Path(__file__)]
     return f"{disk.source_hash(*files)} {version('pymc')} {version('pytensor')}"
 
 
@@ -64,7 +64,7 @@ def _trace(likelihood: Likelihood) -> Tape:
     density = simplify(pm.logp(distribution, data["y"]))
     if likelihood.weights_multiply:
         density = density * data["weights"]
-    slopes = pt.grad(density, [*linear.values(), *scalars.values()], disconnected_inputs="ignore")
+    slopes: Any = pt.grad(density, [*linear.values(), *scalars.values()], disconnected_inputs="ignore")
     recorder = _Recorder()
     outputs = [recorder.record(simplify(output)).item() for output in (density, *slopes)]
     return Tape(tuple(recorder.steps), tuple(outputs))

@@ -1,12 +1,14 @@
 """groups.csv: what each group shows, what the model makes of it, and how far it is believed."""
 
+from itertools import batched
+
 import numpy as np
 import pandas as pd
 
 from hoggfit.arrays import Floats, Ints
 from hoggfit.cores import spread
 from hoggfit.formula import Design
-from hoggfit.model.names import effect_name
+from hoggfit.model.parts import parent_levels
 from hoggfit.posterior.fit import Fit
 from hoggfit.posterior.means import typical_response
 from hoggfit.posterior.record import describe_draws
@@ -14,6 +16,7 @@ from hoggfit.posterior.rows import RowDraws
 
 _ROW_DRAWS = 1e7  # larger tables use fewer draws for these averages, down to the floor below
 _FEWEST_DRAWS, _POPULATION_DRAWS = 400, 16
+_INTERCEPT_ONLY = [("Intercept",), ("1",)]
 
 
 def group_table(fit: Fit, design: Design) -> pd.DataFrame | None:
@@ -21,80 +24,106 @@ def group_table(fit: Fit, design: Design) -> pd.DataFrame | None:
         return None
     rows = fit.row_draws(design, max(_FEWEST_DRAWS, int(_ROW_DRAWS / design.n_rows)))
     few = fit.row_draws(design, max(_POPULATION_DRAWS, int(_ROW_DRAWS / 20 / design.n_rows)))
-    factors = dict.fromkeys(term.factor for term in fit.draws.effects)
-    return pd.concat([_factor_table(fit, rows, few, factor) for factor in factors], ignore_index=True)
+    factors = {group.factor: len(group.levels) for group in rows.groups}
+    done: dict[str, _Factor] = {}
+    for name in sorted(factors, key=lambda name: -factors[name]):
+        done[name] = _Factor(fit, rows, few, name, list(done.values()))
+    return pd.concat([done[name].table() for name in factors], ignore_index=True)
 
 
-def _factor_table(fit: Fit, rows: RowDraws, few: RowDraws, factor: str) -> pd.DataFrame:
-    design, likelihood = rows.design, rows.likelihood
-    assert design.y is not None
-    terms = [index for index, term in enumerate(fit.draws.effects) if term.factor == factor]
-    group, term = rows.groups[terms[0]], rows.draws.effects[terms[0]]
-    count, codes = len(group.levels), group.codes
-    # A group's value is the sum of weight × response over the sum of weight × size.
-    size = design.data.get("exposure", design.data.get("trials", np.ones(design.n_rows)))
-    weights = design.data.get("weights", np.ones(design.n_rows))
-    if "se" in design.data and "weights" not in design.data and design.data["se"].all():
-        weights = design.data["se"] ** -2
-    volume = np.bincount(codes, weights * size, count)
-    observed = np.bincount(codes, weights * design.y, count) / volume
+class _Factor:
+    """One grouping. A group's value is the sum of weight × response over the sum of weight × size."""
 
-    def totals(source: RowDraws, without: str | None) -> Floats:
-        """Return each group's expected response and its information about its first effect, by draw."""
+    def __init__(self, fit: Fit, rows: RowDraws, few: RowDraws, name: str, finer: list["_Factor"]) -> None:
+        self.fit, self.rows, self.name, data = fit, rows, name, rows.design.data
+        self.terms = [index for index, group in enumerate(rows.groups) if group.factor == name]
+        self.group, self.predictor = rows.groups[self.terms[0]], rows.draws.effects[self.terms[0]].predictor
+        self.size = data.get("exposure", data.get("trials", np.ones(rows.design.n_rows)))
+        by_error = "se" in data and "weights" not in data and data["se"].all()
+        self.weights = data["se"] ** -2 if by_error else data.get("weights", np.ones(len(self.size)))
+        self.volume = self._add(self.weights * self.size)
+        own = [index for index in self.terms if rows.draws.effects[index].predictor == self.predictor]
+        self._has_level = any("1" in rows.groups[index].names for index in own)
+        self.variance = sum(map(self._variance, own)) if self._has_level else self._variance(own[0])
+        self.expected, self.information = self._totals(rows, None)
+        self.population = self._totals(few, name)[0].mean(axis=1)
+        for child in reversed(finer):
+            parents = parent_levels(child.group.codes, self.group.codes)
+            if parents is not None and child.predictor == self.predictor and child._has_level:
+                # A group is seen only through its subgroups, each blurred by an effect of its own.
+                self.information = np.zeros_like(self.information)
+                np.add.at(
+                    self.information, parents, child.information / (1 + child.variance * child.information)
+                )
+                break
+
+    def _add(self, values: Floats | None) -> Floats:
+        return np.bincount(self.group.codes, values, len(self.group.levels)).astype(float)
+
+    def _variance(self, index: int) -> Floats:
+        """Return tau² for each group at the middle of its own rows, so that x's origin does not matter."""
+        group, effects = self.rows.groups[index], self.rows.draws.effects[index]
+        middle = np.column_stack([self._add(self.weights * self.size * z) / self.volume for z in group.Z.T])
+        if not self._has_level:
+            middle[:] = np.eye(middle.shape[1])[0]  # credibility is then that of the first slope
+        classes = group.by_codes[: len(middle)] if len(effects.root) > 1 else np.zeros(len(middle))
+        variance = np.empty((len(middle), effects.root.shape[-1]))
+        for number, root in enumerate(effects.root):
+            variance[classes == number] = (np.tensordot(middle[classes == number], root, 1) ** 2).sum(axis=1)
+        return variance
+
+    def _totals(self, source: RowDraws, without: str | None) -> tuple[Floats, Floats]:
+        """Return each group's expected value, and its information about its effect, by draw."""
+        likelihood, codes = source.likelihood, self.group.codes
 
         def add_up(chosen: Ints) -> tuple[Ints, list[Floats]]:
             with np.errstate(all="ignore"):
                 linear, _, data = inputs = source.inputs(chosen, source.linear(chosen, without))
                 values = likelihood.values(*inputs)
-                expected = typical_response(likelihood, values, fit.has_mean)
-                information = likelihood.information(linear, values, data)[0].get((term.predictor,) * 2)
+                expected = typical_response(likelihood, values, self.fit.has_mean)
+                information = likelihood.information(linear, values, data)[0][self.predictor, self.predictor]
             levels, places = np.unique(codes[chosen], return_inverse=True)
             members = places == np.arange(len(levels))[:, None]
-            information = np.nan_to_num(np.broadcast_to(information, expected.shape))
-            return levels, [
-                (members * weights[chosen]) @ expected,
-                (members * group.Z[chosen, 0] ** 2) @ information,
-            ]
+            loadings = 1.0 if self._has_level else self.group.Z[chosen, 0] ** 2
+            information = np.broadcast_to(np.fmax(information, 0), expected.shape)
+            return levels, [(members * self.weights[chosen]) @ expected, (members * loadings) @ information]
 
-        sums, pieces = (
-            np.zeros((2, count, source.draws.count)),
-            source.blocks(np.argsort(codes, kind="stable")),
-        )
-        for first in range(0, len(pieces), 64):
-            for levels, part in spread(add_up, pieces[first : first + 64]):
+        sums = np.zeros((2, len(self.volume), source.draws.count))
+        for pieces in batched(source.blocks(np.argsort(codes, kind="stable")), 64):
+            for levels, part in spread(add_up, pieces):
                 sums[:, levels] += part
-        return sums
+        return sums[0] / self.volume[:, None], sums[1]
 
-    expected, information = totals(rows, None)
-    figures = describe_draws(expected / volume[:, None], fit.prob)
-    variance = term.sds[group.by_codes[:count] if len(term.root) > 1 else 0, 0] ** 2
-    table = {
-        "factor": factor,
-        "group": group.levels,
-        "rows": np.bincount(codes, minlength=count),
-        "exposure" if "exposure" in design.data else "weight": volume,
-        "observed": observed,
-        **figures,
-        "hdi_width": figures["hdi_high"] - figures["hdi_low"],
-        "Z": (1 - 1 / (1 + variance * information)).mean(axis=1) if term.pooled else 1.0,
-        "population": totals(few, factor)[0].mean(axis=1) / volume,
-    }
-    for effects in (fit.draws.effects[index] for index in terms):
-        for column, values in zip(effects.names, effects.values.transpose(1, 0, 2), strict=True):
-            name = effect_name(effects.prefix, column, "").rstrip("|")
-            table[f"effect_mean[{name}]"] = values.mean(axis=1)
-            table[f"effect_sd[{name}]"] = [level.std(ddof=1) for level in values]
-    predictor = rows.predictors.get("mu")
-    if (
-        predictor
-        and predictor.names == ("Intercept",)
-        and [g.names for g in predictor.groups] == [("1",)]
-        and term.predictor == "mu"
-    ):
-        table["bs_Z"], table["bs_premium"] = buhlmann_straub(
-            design.y / size, weights * size, codes, likelihood.family.is_count
-        )
-    return pd.DataFrame(table)
+    def table(self) -> pd.DataFrame:
+        design, effects = self.rows.design, [self.fit.draws.effects[index] for index in self.terms]
+        assert design.y is not None
+        figures = describe_draws(self.expected, self.fit.prob)
+        table = {
+            "factor": self.name,
+            "group": self.group.levels,
+            "rows": self._add(None).astype(int),
+            "exposure" if "exposure" in design.data else "weight": self.volume,
+            "observed": self._add(self.weights * design.y) / self.volume,
+            **figures,
+            "hdi_width": figures["hdi_high"] - figures["hdi_low"],
+            "Z": (1 - 1 / (1 + self.variance * self.information)).mean(axis=1) if effects[0].pooled else 1.0,
+            "population": self.population,
+        }
+        for term in effects:
+            for column, values in zip(term.names, term.values.transpose(1, 0, 2), strict=True):
+                table[f"effect_mean[{term.prefix}{column}]"] = values.mean(axis=1)
+                table[f"effect_sd[{term.prefix}{column}]"] = [level.std(ddof=1) for level in values]
+        mean = self.rows.predictors.get(self.predictor)
+        if (
+            self.predictor == "mu"
+            and mean
+            and [mean.names, *(g.names for g in mean.groups)] == _INTERCEPT_ONLY
+        ):
+            ratios, weights = design.y / self.size, self.weights * self.size
+            table["bs_Z"], table["bs_premium"] = buhlmann_straub(
+                ratios, weights, self.group.codes, self.fit.family.is_count
+            )
+        return pd.DataFrame(table)
 
 
 def buhlmann_straub(ratios: Floats, weights: Floats, codes: Ints, poisson: bool) -> tuple[Floats, Floats]:

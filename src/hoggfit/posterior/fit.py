@@ -115,7 +115,9 @@ class Fit(Recorded, Predicts):
     def to_arviz(
         self, data: Source | None = None, log_likelihood: bool = False, predictive: bool = False
     ) -> Any:
-        """Return the draws as a DataTree. Each added group holds rows × draws values, for the training `data`."""
+        """Return the draws as a DataTree. Each added group holds rows × draws values, for the training
+        `data`.
+        """
         tree = netcdf.as_tree(self.draws)
         if log_likelihood or predictive:
             design = self._training_design(data)

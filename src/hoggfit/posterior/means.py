@@ -30,10 +30,8 @@ def expected_response(likelihood: Likelihood, p: Values) -> Floats | None:
     if not (only_roots and isinstance(family, LocationScale) and family.has_all_moments):
         return None
     noises, scale = family.noise_quantile(p, special.ndtr(_NODES)), total_scale(p)
-    return (
-        sum(w * transform.inverse(p["mu"] + scale * e) for w, e in zip(_WEIGHTS, noises, strict=True))
-        / _WEIGHTS.sum()
-    )
+    terms = (w * transform.inverse(p["mu"] + scale * e) for w, e in zip(_WEIGHTS, noises, strict=True))
+    return np.divide(sum(terms), _WEIGHTS.sum())
 
 
 def typical_response(likelihood: Likelihood, p: Values, has_mean: bool) -> Floats:

@@ -51,9 +51,9 @@ class _Group:
         return str(variable.name)
 
 
-def write(target: Path | io.BytesIO, draws: Draws) -> dict[str, Any]:
+def write(target: io.BytesIO, draws: Draws) -> dict[str, Any]:
     """Return the index by which `read` finds each quantity; fixed parameters stand in it as numbers."""
-    with h5py.File(target, "w", track_order=True, locking=False) as file:
+    with h5py.File(target, "w", track_order=True) as file:
         shape = draws.diverging.shape
         posterior, stats = _Group(file, "posterior", shape), _Group(file, "sample_stats", shape)
         places = {

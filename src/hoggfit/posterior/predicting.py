@@ -58,18 +58,20 @@ class Predicts:
             if not (fit.converged or allow_failed):
                 raise InputError(
                     f'Model "{fit.name}" failed the convergence gate, so its numbers cannot be trusted. '
-                    "Choose another model, or pass --allow-failed (allow_failed=True) to score with it anyway."
+                    "Choose another model, or pass --allow-failed (allow_failed=True) to score "
+                    "with it anyway."
                 )
         if not self.has_mean and not self._told_of_no_mean:
             object.__setattr__(self, "_told_of_no_mean", True)
             logging.getLogger("hoggfit").warning(
-                'Under "%s" the tails are so heavy that the mean of %s does not exist. pred_mean is left empty; use pred_median.',
+                'Under "%s" the tails are so heavy that the mean of %s does not exist. pred_mean '
+                'is left empty; use pred_median.',
                 self.name, fits[0].encoding.response_name,
             )  # fmt: skip
         table = as_table(data)
         frame = table.to_frame()
         added = pd.DataFrame(score(fits, weights, fits[0].encoding.apply(table), prob), index=frame.index)
-        return pd.concat([_make_room(frame), added], axis=1)
+        return pd.concat([make_room(frame), added], axis=1)
 
     def simulate(self, data: Source) -> Iterator[tuple[slice, Floats]]:
         """Yield joint predictive draws, (rows, draws), by block. A row's noise is keyed by its line."""
@@ -95,7 +97,7 @@ def _simulate(rows: RowDraws, chosen: np.ndarray) -> Floats:
     return likelihood.transform.inverse(draws)
 
 
-def _make_room(frame: pd.DataFrame) -> pd.DataFrame:
+def make_room(frame: pd.DataFrame) -> pd.DataFrame:
     """Rows scored before keep their old predictions, under other names."""
     renamed = {}
     for name in {*COLUMNS, *SCORES, "pred_status"}.intersection(frame.columns):
@@ -124,7 +126,9 @@ class Stack(Predicts):
 
 
 def score_summary(scored: pd.DataFrame, observed: Floats) -> dict[str, Any]:
-    """Return the mean log score, RMSE and interval coverage of the rows that have a response and a prediction."""
+    """Return the mean log score, RMSE and interval coverage of the rows that have a response and a
+    prediction.
+    """
     known = ~np.isnan(observed) & scored["pred_median"].notna().to_numpy()
     y, rows = observed[known], scored[known]
     if not len(y):

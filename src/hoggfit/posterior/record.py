@@ -51,7 +51,7 @@ def describe_draws(draws: Floats, prob: float) -> dict[str, Floats]:
 
 
 def _numbers(prefix: str, tree: Mapping[str, Any]) -> dict[str, float]:
-    found = {}
+    found: dict[str, float] = {}
     for key, value in tree.items():
         if isinstance(value, Mapping):
             found |= _numbers(f"{prefix}{key}_", value)

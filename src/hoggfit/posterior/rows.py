@@ -1,4 +1,5 @@
-"""Draws of each row's distribution, a block of rows at a time so that nothing of size rows × draws is held."""
+"""Draws of each row's distribution, a block of rows at a time so that nothing of size rows × draws is held.
+"""
 
 import hashlib
 from typing import Any
@@ -45,7 +46,9 @@ class RowDraws:
         return [rows[block] for block in blocks(len(rows), self.block_rows)]
 
     def linear(self, rows: Ints, without: str | None = None) -> Floats:
-        """Return the linear predictors, (predictors, rows, draws), leaving out the grouping named `without`."""
+        """Return the linear predictors, (predictors, rows, draws), leaving out the grouping named
+        `without`.
+        """
         count = len(rows)
         rows = np.concatenate([rows, np.repeat(rows[-1], -count % _PAD)])
         linear = np.empty((len(self.predictors), len(rows), self.draws.count))

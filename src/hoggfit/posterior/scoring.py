@@ -99,7 +99,7 @@ class _Block:
         """A few draws for each row, evenly placed by "mu", with their weights: CDFs are dear."""
         mu = self.values["mu"]
         ranks, weights = strata(mu.shape[1], self.fit.strata)
-        rows, chosen = np.arange(len(mu))[:, None], np.argsort(mu, axis=1)[:, ranks]
+        rows, chosen = np.arange(len(mu))[:, None], np.argsort(mu, axis=1).take(ranks, axis=1)
         return {name: np.broadcast_to(v, mu.shape)[rows, chosen] for name, v in self.values.items()}, weights
 
     def cdf(self, rows: Ints | slice, y: Floats) -> Floats:

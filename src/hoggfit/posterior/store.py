@@ -1,6 +1,7 @@
 """The stored fit: fit.json, idata.nc and, optionally, rows.parquet. No pickle, and no code."""
 
 import hashlib
+import io
 import json
 from pathlib import Path
 from typing import Any
@@ -40,8 +41,9 @@ def save(folder: Path, fit: Recorded, draws: Draws | None = None, more: dict[str
     }
     files = {}
     if draws is not None:
+        document["draws"] = netcdf.write(content := io.BytesIO(), draws)
         with atomic_file(folder / _DRAWS) as partial:
-            document["draws"] = netcdf.write(partial, draws)
+            partial.write_bytes(content.getbuffer())  # HDF5 itself can crash on a full disk
             files[_DRAWS] = _file_digest(partial)
     if fit.rows is not None:
         with atomic_file(folder / _ROWS) as partial:

@@ -32,7 +32,7 @@ def held_out_rows(table: Table, rule: str) -> Bools:
         order = list(labels.categories)
         if parts and parts[3].strip("\"'") not in order:
             raise InputError(f'--holdout: column "{name}" of {table.name} has no label "{parts[3]}".')
-        edge = order.index(parts[3].strip("\"'")) if parts else len(order) - 1
+        edge: float = order.index(parts[3].strip("\"'")) if parts else len(order) - 1
     else:
         values = table.lenient(name, column.kind, column.habit)
         edge = (

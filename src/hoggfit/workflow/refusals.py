@@ -88,7 +88,8 @@ def _check_response(spec: Spec, design: Design) -> None:
     if not spec.family.is_discrete and "se" not in data and np.ptp(y) == 0:
         rows = "its only row" if len(y) == 1 else "every row used"
         raise InputError(
-            f'{design.source}: the response "{response}" is {y[0]:g} in {rows}, so there is no scatter to model.'
+            f'{design.source}: the response "{response}" is {y[0]:g} in {rows}, so there is no '
+            "scatter to model."
         )
 
 
@@ -107,6 +108,8 @@ def check_model(model: Model, design: Design) -> None:
     y, mu = model.data["y"], likelihood.location(model.linear_values(model.start), model.data)
     if np.abs(y - mu).max() <= 1e-14 * np.abs(y).max():
         raise InputError(
-            f'{design.source}: the formula fits "{design.encoding.response_name}" exactly in all {len(y):,} rows, so '
-            "there is no scatter to model. Add rows, or remove a predictor that is computed from the response."
+            f'{design.source}: the formula fits "{design.encoding.response_name}" exactly in all '
+            f"{len(y):,} rows, so "
+            "there is no scatter to model. Add rows, or remove a predictor that is computed from "
+            "the response."
         )

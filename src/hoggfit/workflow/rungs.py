@@ -126,7 +126,7 @@ class Rungs:
 
     def _needs_tails(self, spec: Spec) -> bool:
         nu = self.fits[spec].draws.scalars.get("nu")
-        return nu is not None and self.fits[spec].converged and np.quantile(nu, 0.999) < 8
+        return nu is not None and self.fits[spec].converged and float(np.quantile(nu, 0.999)) < 8
 
     def _needs_fan(self, spec: Spec) -> bool:
         fit = self.fits[spec]

@@ -95,7 +95,8 @@ class Sampling:
         except NoFiniteStart:
             raise InputError(
                 f'Model "{self.model.spec.name}" gives the data no probability at its starting values. '
-                "Check that the curve stays within the response's range and that --prior fixes nothing impossible."
+                "Check that the curve stays within the response's range and that --prior fixes "
+                "nothing impossible."
             ) from None
         self.centre, self.rival_mode_share = centre, _ = modes.dominant, modes.rival_share
         reason = (

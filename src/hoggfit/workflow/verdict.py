@@ -24,7 +24,10 @@ def _listed(items: list[str], most: int = 5) -> str:
 
 
 def _failure(fit: Fit | OlsFit) -> str:
-    return f"failed the convergence gate in {len(fit.record['tries'])} tries ({', '.join(fit.record['tries'][-1]['faults'])})"
+    return (
+        f"failed the convergence gate in {len(fit.record['tries'])} tries "
+        f"({', '.join(fit.record['tries'][-1]['faults'])})"
+    )
 
 
 def progress_line(fit: Fit | OlsFit) -> str:
@@ -115,7 +118,8 @@ def verdict(
         return [f"Only least squares was fitted. {models['ols']['finding']}"]
     if choice is None:
         return [
-            "No model passed the convergence gate, so none can be trusted. Simplify the formula, tighten --prior or raise --draws.",
+            "No model passed the convergence gate, so none can be trusted. Simplify the formula, "
+            "tighten --prior or raise --draws.",
             *failed,
         ]
     best = bayesian[choice.best]
@@ -134,7 +138,8 @@ def verdict(
     ]
     if not checks["problems"]:
         said.append(
-            f"Its checks pass: {best.prob:.0%} intervals hold {checks['metrics']['loo_coverage']:.0%} of left-out rows."
+            f"Its checks pass: {best.prob:.0%} intervals hold "
+            f"{checks['metrics']['loo_coverage']:.0%} of left-out rows."
         )
     return list(filter(None, said))
 
@@ -142,13 +147,19 @@ def verdict(
 def _choice(models: Mapping[str, Any], choice: Choice) -> str:
     others = [name for name in choice.tied if name != choice.best]
     if others:
-        return f"The best model is {choice.best}: it cannot be told apart from {_listed(others)}, and it is the simplest of them."
+        return (
+            f"The best model is {choice.best}: it cannot be told apart from {_listed(others)}, and it "
+            "is the simplest of them."
+        )
     below = [name for name, model in models.items() if model["elpd_diff"] is not None and name != choice.best]
     if not below:
         return f"The best model is {choice.best}, the only Bayesian one that was fitted and passed the gate."
     runner = max(below, key=lambda name: models[name]["elpd_diff"])
     gap, error = -models[runner]["elpd_diff"], models[runner]["elpd_diff_se"]
-    return f"The best model is {choice.best}: it clearly beats the next, {runner}, by {gap:,.1f} ± {error:,.1f} in elpd."
+    return (
+        f"The best model is {choice.best}: it clearly beats the next, {runner}, by {gap:,.1f} ± "
+        f"{error:,.1f} in elpd."
+    )
 
 
 def _cautions(fit: Fit) -> list[str]:
@@ -160,11 +171,13 @@ def _cautions(fit: Fit) -> list[str]:
             else "The draws cover both, so means and intervals blend them."
         )
         said.append(
-            f"The posterior has two modes: a second cluster of points supports another line, with about {share:.0%} of the probability. {handled}"
+            "The posterior has two modes: a second cluster of points supports another line, with "
+            f"about {share:.0%} of the probability. {handled}"
         )
     if driven := record["checks"]["prior_driven"]:
         said.append(
-            f"The prior matters for {_listed(driven)}: check that you accept it, or state your own with --prior."
+            f"The prior matters for {_listed(driven)}: check that you accept it, or state your own "
+            "with --prior."
         )
     if separated := record["checks"].get("separated"):
         said.append(
@@ -172,7 +185,8 @@ def _cautions(fit: Fit) -> list[str]:
         )
     if not fit.has_mean:
         said.append(
-            f"Its tails are so heavy that the mean of {fit.encoding.response_name} does not exist; use the median."
+            f"Its tails are so heavy that the mean of {fit.encoding.response_name} does not exist; "
+            "use the median."
         )
     return said
 
@@ -184,4 +198,7 @@ def _loo_account(fit: Fit) -> str | None:
     how = _listed([f"{count} by {_METHODS[method]}" for method, count in loo["repaired"].items()] or ["none"])
     left = loo["rows_in_doubt"]
     doubt = f"Doubt remains for {name_lines(loo['lines_in_doubt'], left)}." if left else "No doubt remains."
-    return f"LOO for {fit.name} had {loo['high_k_rows']} row{'s' * (loo['high_k_rows'] > 1)} with a high Pareto k, and repaired {how}. {doubt}"
+    return (
+        f"LOO for {fit.name} had {loo['high_k_rows']} row{'s' * (loo['high_k_rows'] > 1)} with a high "
+        f"Pareto k; it rescored {how}. {doubt}"
+    )
