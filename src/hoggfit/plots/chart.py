@@ -127,7 +127,7 @@ def band(
     x: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str = BLUE, alpha: float = 0.2, label: str = ""
 ) -> Mark:
     x, low, high = np.array(np.broadcast_arrays(x, low, high), dtype=float)
-    kept = np.isfinite(x + low + high)
+    kept = np.isfinite([x, low, high]).all(axis=0)
     outline = np.r_[x[kept], x[kept][::-1]], np.r_[low[kept], high[kept][::-1]]
     return _mark("area", *outline, colour, 0.0, alpha, label)
 

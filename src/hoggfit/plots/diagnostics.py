@@ -81,7 +81,7 @@ def checks(fit: Fit, design: Design) -> Chart | None:
     return Chart(title("Checks", fit), subtitle, panels, 150)
 
 
-def _chance_range(shares: Any, count: int) -> np.ndarray:
+def chance_range(shares: Any, count: int) -> np.ndarray:
     """Return the 99% range of the share of `count` rows that fall in a region of this probability."""
     return np.ceil(special.bdtrik(np.array([[0.005], [0.995]]), count, shares)) / count
 
@@ -94,7 +94,7 @@ def _flagged(x: Any, y: Any, is_bad: np.ndarray, size: float = 3.4) -> list[Mark
 def _pit(pit: np.ndarray) -> Panel:
     count = int(np.clip(len(pit) // 15, 4, 20))
     counts, edges = np.histogram(pit, count, (0, 1))
-    low, high = _chance_range(np.array([1 / count]), len(pit))[:, 0] * len(pit)
+    low, high = chance_range(np.array([1 / count]), len(pit))[:, 0] * len(pit)
     is_bad, left, right = (counts < low - 0.5) | (counts > high + 0.5), edges[:-1] + 0.004, edges[1:] - 0.004
     marks = [
         boxes(left[~is_bad], right[~is_bad], 0, counts[~is_bad], BLUE, 0.6),
@@ -108,7 +108,7 @@ def _pit(pit: np.ndarray) -> Panel:
 
 def _coverage(coverage: list[dict[str, float]], count: int) -> Panel:
     nominal, observed = (np.array([each[key] for each in coverage]) for key in ("nominal", "observed"))
-    at, (low, high) = np.arange(len(nominal)), _chance_range(nominal, count)
+    at, (low, high) = np.arange(len(nominal)), chance_range(nominal, count)
     marks = [
         boxes(low - nominal, high - nominal, at - 0.3, at + 0.3, GREY, 0.2),
         rule(0, upright=True),

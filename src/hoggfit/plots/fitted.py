@@ -111,9 +111,6 @@ def _rates(design: Design, rows: Ints) -> Floats:
 
 
 def _averages(fit: AnyFit, design: Design, name: str, rows: Ints) -> list[Mark]:
-    rows = rows[sizes(design)[rows] > 0]
-    if not len(rows):
-        return []
     rows = rows[sample(len(rows), 200_000)]
     x = positions(design, name, rows)
     codes = bins(x, int(np.clip(len(rows) ** 0.5 / 2, 2, 25)))

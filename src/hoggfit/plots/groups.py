@@ -44,7 +44,7 @@ def _pooled(fit: Fit, design: Design) -> dict[str, pd.DataFrame]:
         term.factor for term in fit.draws.effects if term.pooled and term.predictor != "sigma"
     )
     found = tables(fit, design) if factors else {}
-    return {factor: found[factor].query("volume > 0") for factor in list(factors)[:_MOST_FACTORS]}
+    return {factor: found[factor] for factor in list(factors)[:_MOST_FACTORS]}
 
 
 def _averages(fit: Fit, design: Design, factor: str) -> Floats:

@@ -25,7 +25,7 @@ from hoggfit.plots.chart import (
     rule,
     spans,
 )
-from hoggfit.plots.rows import bins, evenly, means_by, response_axis, sample, sample_note, sizes, title
+from hoggfit.plots.rows import bins, means_by, response_axis, sample, sample_note, sizes, title
 from hoggfit.posterior import Fit
 from hoggfit.posterior.rows import keyed_generator
 
@@ -165,8 +165,7 @@ def _counts(tables: Floats, edges: Floats) -> Floats:
 def calibration(fit: Fit, design: Design) -> Chart | None:
     if not (fit.family.is_discrete and fit.spec.link == "logit") or fit.rows is None:
         return None
-    rows = np.flatnonzero(sizes(design) > 0)
-    rows = rows[evenly(len(rows), 200_000)]
+    rows = sample(design.n_rows, 200_000)
     trials, y = sizes(design)[rows], fit.likelihood.data(design)["y"][rows]
     predicted = fit.rows["fitted"].to_numpy()[rows] / trials
     weights = trials * design.data.get("weights", np.ones(design.n_rows))[rows]

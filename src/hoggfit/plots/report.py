@@ -47,6 +47,7 @@ def content(summary: Json, lead: AnyFit, design: Design) -> Json:
         "priors": _table(["Parameter", "Prior"], lead.priors.items(), "tt"),
         "coefficients": _coefficients(lead),
         "groups": _groups(lead, design) if isinstance(lead, Fit) else [],
+        "has_group_terms": design.encoding.formula.has_groups,
         "problems": checks.get("problems", []),
         "check_tables": _checks(lead, design),
         "command": summary.get("command"),

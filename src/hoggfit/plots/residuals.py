@@ -46,7 +46,7 @@ def chart(fit: AnyFit, design: Design) -> Chart | None:
     panels = [_qq(residuals)]
     fitted = fit.rows["fitted"].to_numpy(dtype=float)
     if np.isfinite(fitted).all() and np.ptp(fitted) > 1e-9 * np.abs(fitted).max():
-        axis = prediction_axis(fit, design, fitted[fitted > 0], per_unit=False)
+        axis = prediction_axis(fit, design, fitted, per_unit=False)
         panels.append(against(fitted[many], fitted[shown], replace(axis, label=f"fitted {axis.label}")))
     names = _telling(fit, design, residuals, many)
     for name in names:
