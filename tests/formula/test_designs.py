@@ -145,6 +145,7 @@ def test_a_column_can_be_both_slope_and_group(design_of):
         ("y ~ I(2 * sqrt(z))", {}, r'"z" has \d+ values below 0'),
         ("y / w ~ x", {"w": lambda f: f.k - 2}, '"y / w" has .* with no finite result'),
         ("z^2 ~ x", {}, "below 0 under a power"),
+        ("exp(-y / w) ~ x", {"w": 0}, "with no finite result"),
         ("y ~ x:w", {"w": 1e308}, "too large to compute"),
         ("y ~ log(a)", {}, 'not readable as a number: "'),
         ("a ~ x", {}, "text with 3 levels"),

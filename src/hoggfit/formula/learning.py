@@ -89,8 +89,8 @@ def _response(formula: Formula, survey: Survey) -> tuple[Floats, str | None, str
         if survey.described[column].kind == "date":
             raise InputError(f'{table.name}: column "{column}" holds dates, which can only be predictors.')
     if survey.described[name].kind != "label":
+        y = _evaluate(formula.response, survey)
         _evaluate(formula.left, survey)
-        y = formula.response.evaluate(survey.values.numbers)
         if (folded := np.isnan(formula.transform.forward(y))).any():
             remedy = f"{formula.response_text} could not be turned back into it. Model another scale."
             raise table.bad_values(
