@@ -5,6 +5,7 @@ so charts go straight to its renderer. Text is never read as mathematics here: a
 """
 
 import io
+import logging
 import unicodedata
 import warnings
 from collections.abc import Iterator
@@ -30,6 +31,10 @@ _FALLBACKS = (
     "Arial Unicode MS", "Hiragino Sans", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI",
     "Noto Sans Devanagari", "Noto Sans Thai",
 )  # fmt: skip
+
+
+# Few of those have a bold face, which is no news to the user.
+logging.getLogger("matplotlib.font_manager").addFilter(lambda record: "font weight" not in str(record.msg))
 
 
 @cache

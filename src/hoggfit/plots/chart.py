@@ -148,4 +148,4 @@ def boxes(
 
 def tags(x: ArrayLike, y: ArrayLike, texts: Sequence[str], colour: str = INK) -> Mark:
     """Words beside points."""
-    return _mark("text", x, y, colour, 10.0, 1.0, "", list(texts))
+    return _mark("text", x, y, colour, 11.0, 1.0, "", list(texts))

@@ -105,7 +105,7 @@ def _ends(sweeps: dict[str, Sweep]) -> Floats:
 
 
 def _laid_out(heading: str, about: str, panels: list[Panel]) -> Chart:
-    height = max([240 if len(panels) < 3 else 160, *(12 * len(panel.y.categories) for panel in panels)])
+    height = max([240 if len(panels) < 3 else 160, *(13 * len(panel.y.categories) for panel in panels)])
     return Chart(heading, about, panels, height=height)
 
 

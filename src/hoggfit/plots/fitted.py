@@ -56,9 +56,7 @@ def chart(fit: AnyFit, design: Design) -> Chart | None:
     about = f"The fitted {centre_name(fit)} and its uncertainty."
     if not (groups and isinstance(fit, Fit)):
         panel = _panel(fit, design, name, population, np.arange(design.n_rows))
-        if design.n_rows > MOST_POINTS and not _is_binned(fit, design):
-            about += f" Points are a sample of the {design.n_rows:,} rows."
-        return Chart(heading, about, [panel], height=340)
+        return Chart(heading, about + _sample_note(fit, design, design.n_rows), [panel], height=340)
 
     group = max(groups, key=lambda each: len(each.levels))
     counts = np.bincount(group.codes)
@@ -73,10 +71,21 @@ def chart(fit: AnyFit, design: Design) -> Chart | None:
     heights = np.concatenate([mark.y for panel in panels for mark in panel.marks])
     heights = heights[np.isfinite(heights) & ((heights > 0) | (panels[0].y.scale != "log"))]
     panels = [replace(panel, y=replace(panel.y, limits=(heights.min(), heights.max()))) for panel in panels]
-    about = f"{about[:-1]}, by {group.factor}."
+    about = f"{about[:-1]}, by {group.factor}.{_sample_note(fit, design, counts.max())}"
     if len(chosen) < len(counts):
         about += f" These are {len(chosen)} of the {len(counts):,} groups, evenly spaced by size."
     return Chart(heading, about, panels, 270 if len(panels) < 4 else 140, 3 if len(panels) < 10 else 4)
+
+
+def _most_points(design: Design) -> int:
+    return _MOST_ERROR_BARS if "se" in design.data else MOST_POINTS
+
+
+def _sample_note(fit: AnyFit, design: Design, rows: int) -> str:
+    most = _most_points(design)
+    return f" Points are a sample of at most {most:,} rows." * bool(
+        rows > most and not _is_binned(fit, design)
+    )
 
 
 def _is_binned(fit: AnyFit, design: Design) -> bool:
@@ -120,7 +129,7 @@ def _averages(fit: AnyFit, design: Design, name: str, rows: Ints) -> list[Mark]:
 
 
 def _points(fit: AnyFit, design: Design, name: str, rows: Ints) -> list[Mark]:
-    rows = rows[sample(len(rows), _MOST_ERROR_BARS if "se" in design.data else MOST_POINTS)]
+    rows = rows[sample(len(rows), _most_points(design))]
     x, y, marks = positions(design, name, rows), _rates(design, rows), []
     if "se" in design.data:
         transform = fit.likelihood.transform if isinstance(fit, Fit) else design.encoding.transform

@@ -121,7 +121,7 @@ def shrinkage(fit: Fit, design: Design) -> Chart | None:
         title("Shrinkage", fit),
         subtitle,
         panels,
-        height=max(110, (16 if len(panels) == 1 else 13) * rows),
+        height=max(110, (17 if len(panels) == 1 else 14) * rows),
         columns=1,
     )
 

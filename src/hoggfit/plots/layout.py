@@ -10,8 +10,8 @@ from hoggfit.plots.chart import FAINT, GREY, INK, Chart, Mark, Panel, line, span
 from hoggfit.plots.scales import Scale
 
 WIDTH, _EDGE, _GUTTER = 900, 16, 20
-_TITLE, _TEXT, _TICK = 15.0, 11.0, 10.0  # sizes of type
-_LINE, _KEY = 17, 24  # the height of a line of text, and the width of a key in the legend
+_TITLE, _TEXT, _TICK = 16.0, 12.0, 11.0  # sizes of type
+_LINE, _KEY = 18, 24  # the height of a line of text, and the width of a key in the legend
 _GRID = "#e9ecef"
 
 
@@ -39,7 +39,7 @@ def render(chart: Chart) -> bytes:
     room = WIDTH - 2 * _EDGE
     cell = (room - _GUTTER * (columns - 1)) / columns
     frames = [_Frame(panel, cell, chart.height) for panel in chart.panels]
-    subtitle, legend = textwrap.wrap(chart.subtitle, 140, max_lines=3, placeholder=" …"), _legend(chart, room)
+    subtitle, legend = textwrap.wrap(chart.subtitle, 130, max_lines=4, placeholder=" …"), _legend(chart, room)
     legend_top = 42 + _LINE * len(subtitle) + 3
     top = legend_top + (legend[-1][2] + _LINE if legend else 0)
     above = 6 + 18 * any(panel.title for panel in chart.panels)
@@ -95,8 +95,8 @@ def _x_ticks(scale: Scale, length: float) -> tuple[np.ndarray, list[str]]:
         ticks, labels = scale.ticks(most)
         gap = length * np.diff(scale.shares(ticks)).min(initial=1.0)
         if scale.axis.categories and scale.axis.scale == "whole":  # numbers cannot be cut, but can be skipped
-            kept = slice((len(ticks) - 1) % (every := int((_widest(labels) + 2) // gap) + 1), None, every)
-            return ticks[kept], labels[kept]
+            every = int((_widest(labels) + 2) // gap) + 1
+            return ticks[::every], labels[::every]
         if scale.axis.categories:
             return ticks, [shortened(label, gap - 3, _TICK) for label in labels]
         if _widest(labels) + 8 < gap:
@@ -128,7 +128,7 @@ def _draw_axes(
     canvas.text(title_start, top - 11, title, _TEXT, bold=True)
     label = shortened(panel.x.label, cell, _TEXT)
     middle = min((left + right) / 2, start + cell - width_of(label, _TEXT) / 2)
-    canvas.text(middle, bottom + 27, label, _TEXT, align=0.5)
+    canvas.text(middle, bottom + 28, label, _TEXT, align=0.5)
     label = shortened(panel.y.label, bottom - top + 36, _TEXT)
     canvas.text(start + 5, (top + bottom) / 2, label, _TEXT, align=0.5, upright=True)
 
@@ -145,7 +145,7 @@ def _draw_marks(canvas: Canvas, frame: _Frame, box: tuple[float, float, float, f
             text = shortened(text, 140, mark.size)
             width = width_of(text, mark.size)
             x = x + 7 if x + 7 + width < right else x - 7 - width
-            is_free = not any(x < end and start < x + width and abs(y - at) < 11 for start, end, at in taken)
+            is_free = not any(x < end and start < x + width and abs(y - at) < 12 for start, end, at in taken)
             if is_free and left <= x and top <= y <= bottom:
                 canvas.text(x, y, text, mark.size, mark.colour)
                 taken.append((x, x + width, y))

@@ -32,7 +32,7 @@ from hoggfit.posterior.rows import keyed_generator
 _MOST_ROWS, _MOST_COUNT_ROWS = 3000, 100_000  # large counts are rare, and take many rows to judge
 _VALUES, _FEWEST_TABLES, _MOST_TABLES = 500_000, 20, 60
 _RANGE, _OBSERVED, _PREDICTED = [0.05, 0.95], "observed", "90% of simulated tables"
-_MOST_BARS, _WIDE_BARS = 16, 11
+_MOST_BARS, _WIDE_BARS = 16, 9
 
 
 class Replicates:

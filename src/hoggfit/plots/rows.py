@@ -27,7 +27,7 @@ def evenly(count: int, most: int) -> Ints:
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
-def sample_note(count: int, most: int = MOST_POINTS) -> str:
+def sample_note(count: int, most: int) -> str:
     return f" A sample of {most:,} of the {count:,} rows is shown." if count > most else ""
 
 
