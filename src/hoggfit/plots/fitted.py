@@ -71,7 +71,7 @@ def chart(fit: AnyFit, design: Design) -> Chart | None:
     heights = np.concatenate([mark.y for panel in panels for mark in panel.marks])
     heights = heights[np.isfinite(heights) & ((heights > 0) | (panels[0].y.scale != "log"))]
     panels = [replace(panel, y=replace(panel.y, limits=(heights.min(), heights.max()))) for panel in panels]
-    about = f"{about[:-1]}, by {group.factor}.{_sample_note(fit, design, counts.max())}"
+    about = f"{about[:-1]}, by {group.factor}.{_sample_note(fit, design, int(counts.max()))}"
     if len(chosen) < len(counts):
         about += f" These are {len(chosen)} of the {len(counts):,} groups, evenly spaced by size."
     return Chart(heading, about, panels, 270 if len(panels) < 4 else 140, 3 if len(panels) < 10 else 4)
