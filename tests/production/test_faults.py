@@ -14,6 +14,7 @@ from harness import (
     aliases,
     all_runs,
     artifacts,
+    client,
     environment,
     hoggfit,
     http_server,
@@ -79,10 +80,12 @@ def test_an_interrupted_predict_leaves_the_old_output(scratch):
     train(saved(line_table()), "y ~ x", *QUICK)
     rows = saved(line_table(400_000), "rows.parquet")
     Path("out.csv").write_text("yesterday's")
-    with started("hoggfit", "predict", "--data", rows, "--output", "out.csv") as process:
+    launcher = client().create_run("0").info.run_id  # as `mlflow run` would
+    words = ["hoggfit", "predict", "--data", rows, "--output", "out.csv"]
+    with started(*words, env=environment(MLFLOW_RUN_ID=launcher)) as process:
         wait_until(lambda: list(scratch.glob(".partial-*")), process)
         kill_group(process, signal.SIGTERM)
-    assert process.returncode == 143
+    assert (process.returncode, client().get_run(launcher).info.status) == (143, "KILLED")
     assert Path("out.csv").read_text() == "yesterday's"
     assert not list(scratch.glob(".partial-*"))
 

@@ -122,6 +122,7 @@ def test_rows_in_the_wrong_unit_hold_promotion_for_as_long_as_they_stay(scratch)
     night(ROWS[:200])
     spoilt = in_cents(ROWS, slice(200, 219))
     assert night(spoilt[:220])["alias"] == "challenger"
+    assert "response has changed" in night(spoilt[:220], formula="x ~ g")["reason"]
     for rows in (1000, 3000):
         entry = night(spoilt[:rows])
         assert entry["champion_coverage"] > 0.9

@@ -112,6 +112,13 @@ def test_segments_are_independent_in_a_total(scratch):
     assert abs(totals["a"].corr(totals["b"])) < 0.08
 
 
+def test_a_thin_segment_with_two_values_is_not_taken_for_binary(scratch):
+    frame = line_table(40, groups=("many", "two"))
+    frame.loc[frame["g"] == "two", "y"] = [3, 4] * 10
+    summary = train(saved(frame), "y ~ x", "--by", "g")
+    assert all("normal" in segment["models"] for segment in summary["segments"].values())
+
+
 def test_what_is_wrong_with_every_segment_stops_the_job(scratch):
     words = ["train", "--data", saved(line_table(2100)), "--formula"]
     hoggfit(*words, "y ~ xx", "--by", "g").refused('no column "xx"')

@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 
 from hoggfit.cli.arguments import Parser, add_options, read_values
 from hoggfit.cli.commands import COMMANDS
@@ -15,7 +15,8 @@ from hoggfit.errors import InputError
 from hoggfit.jobs.options import build
 from hoggfit.jobs.signals import Terminated, sigterm_interrupts
 from hoggfit.jobs.terminal import printable
-from hoggfit.tracking.store import quieten
+from hoggfit.tracking.runs import end_run
+from hoggfit.tracking.store import StoreError, quieten, store_errors
 from hoggfit.version import __version__
 
 DONE, FAULT, BAD_INPUT, NONE_PASSED = 0, 1, 2, 3
@@ -45,8 +46,15 @@ def _run(words: Sequence[str] | None) -> int:
     command = COMMANDS[given.pop("command")]
     values = read_values(given, command.kinds)
     *chosen, output = build(command.kinds, values)
-    with redirect_stdout(sys.stderr):
-        summary = command.job(*chosen, launcher=os.environ.get("MLFLOW_RUN_ID") or None)
+    launcher = os.environ.get("MLFLOW_RUN_ID") or None
+    try:
+        with redirect_stdout(sys.stderr):
+            summary = command.job(*chosen, launcher=launcher)
+    except KeyboardInterrupt:
+        if launcher:  # SIGTERM ends `mlflow run` before it can end the run that it made
+            with suppress(StoreError), store_errors():
+                end_run(launcher, "KILLED")
+        raise
     text = json.dumps(summary, indent=1, allow_nan=False) if output.json else command.show(summary)
     encoding = sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "replace").decode(encoding), flush=True)

@@ -102,7 +102,10 @@ COMMANDS = {
         lambda done: f"Exported to {done['output']}.",
     ),
     "log": Command(
-        "log a fit that was kept on disk when the store failed", (LogOptions,), _log, show_training
+        "log a fit that was kept on disk when the store failed",
+        (LogOptions,),
+        _log,
+        lambda done: f"Logged as run {done['run_id']}. The folder can now be removed.",
     ),
     "repair": Command(
         "create the store, or mend its paths after its folder moved",

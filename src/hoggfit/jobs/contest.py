@@ -44,11 +44,8 @@ class Scores:
 
 def contest(champion: Model, challenger: Model, table: Table, suspects: Keys | None) -> Decision:
     """`suspects` held up an earlier night, and go on doing so however many good rows follow."""
-    was, now = _response(champion), _response(challenger)
-    if was != now:
-        return Decision(
-            False, f"The response has changed from {was} to {now}, so the scores cannot be compared."
-        )
+    if change := _change_of_response(_parts(champion), _parts(challenger)):
+        return Decision(False, f"The response has changed {change}, so the scores cannot be compared.")
     old, new = _score(champion, table), _score(challenger, table)
     fresh = ~old.seen & ~np.isnan(new.log_score)
     judged = fresh & ~np.isnan(old.log_score)
@@ -100,8 +97,15 @@ def contest(champion: Model, challenger: Model, table: Table, suspects: Keys | N
     return Decision(not worse, reason, evidence | {"score_diff": gain, "score_diff_se": error})
 
 
-def _response(model: Model) -> str:
-    fit = model.members[0][0]
+def _change_of_response(old: dict[str, Fit], new: dict[str, Fit]) -> str | None:
+    for label, fit in old.items():
+        was, now = _response(fit), _response(new.get(label) or next(iter(new.values())))
+        if was != now:
+            return f"from {was} to {now}"
+    return None
+
+
+def _response(fit: Fit) -> str:
     success = f' = "{fit.encoding.success}"' if fit.encoding.success else ""
     return f"{fit.encoding.response_name}{success} ({'counted' if fit.family.is_discrete else 'continuous'})"
 

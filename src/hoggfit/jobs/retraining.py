@@ -1,6 +1,7 @@
 """Registering a run's model, and deciding whether it takes over as champion."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ def register(
                     reason = f"Promoted by --force, against this finding: {reason}"
                 elif not decision.promote:
                     reason += " To promote it anyway, run again with --force."
-                if decision.suspects is not None:
+                if alias == CHALLENGER and decision.suspects is not None:
                     np.save(files / SUSPECTS, decision.suspects)
                     tracker.call(runs.upload, run_id, files)
                 version = entry["version"] or tracker.call(
@@ -71,11 +72,14 @@ def _decide(
 ) -> Decision:
     if CHAMPION not in standing:
         return Decision(True, "It is the first model under this name to pass the gate.")
+    suspects = _suspects(tracker, standing.get(CHALLENGER), scratch)
     try:
         champion = _load(tracker, tracker.call(lookup.read_summary, standing[CHAMPION].run_id), scratch)
-        return contest(champion, challenger, table, _suspects(tracker, standing.get(CHALLENGER), scratch))
+        decision = contest(champion, challenger, table, suspects)
     except InputError as error:
-        return Decision(False, f"The champion cannot be compared with it on this table: {error}")
+        decision = Decision(False, f"The champion cannot be compared with it on this table: {error}")
+    # A night that is held for another reason must not clear the suspicion.
+    return replace(decision, suspects=suspects) if decision.suspects is None else decision
 
 
 def _load(tracker: Tracker, summary: dict[str, Any], scratch: Path) -> Model:

@@ -4,7 +4,9 @@ import logging
 import shutil
 import tempfile
 import threading
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +53,30 @@ class Task:
     provenance: dict[str, Any]
 
 
+class _SegmentNotices(logging.Filter):
+    """Names the segment in each notice, and drops those that another segment already gave."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._label, self._said = "", set[str]()
+
+    @contextmanager
+    def about(self, label: str) -> Iterator[None]:
+        self._label = label
+        log.addFilter(self)
+        try:
+            yield
+        finally:
+            log.removeFilter(self)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if (text := record.getMessage()) in self._said:
+            return False
+        self._said.add(text)
+        record.msg, record.args = 'Segment "%s": %s', (self._label, text)
+        return True
+
+
 def prepare_segments(table: Table, options: FitOptions, by: str) -> Split:
     """Check each segment's rows. Only what is wrong with all of them stops the job."""
     positions = split_rows(table, by)
@@ -64,12 +90,23 @@ def prepare_segments(table: Table, options: FitOptions, by: str) -> Split:
         raise InputError(f'{table.name}: column "{by}" has no values to make segments of.')
     if len(unlabelled):
         log.warning('Left out for want of a "%s": %s.', by, name_lines(unlabelled, len(unlabelled)))
-    problems, refusals = {}, {}
-    for label, rows in positions.items():
+    problems, refusals, notices = {}, {}, _SegmentNotices()
+
+    def attempt(label: str, chosen: FitOptions) -> None:
         try:
-            problems[label] = prepare(table.take(rows), options)
+            with notices.about(label):
+                problems[label] = prepare(table.take(positions[label]), chosen)
         except InputError as error:
+            problems.pop(label, None)
             refusals[label] = str(error)
+
+    for label in positions:
+        attempt(label, options)
+    # A thin segment may hold just two values of a response that has many. That does not make it binary.
+    binary = [label for label, problem in problems.items() if problem.first.likelihood == "bernoulli"]
+    if len(binary) < len(problems):
+        for label in binary:
+            attempt(label, replace(options, family="normal"))
     if not problems:
         label, message = next(iter(refusals.items()))
         is_general = len(set(refusals.values())) == 1
@@ -143,7 +180,7 @@ def _task(request: Request, split: Split, label: str) -> Task:
         "tags": {
             KIND: "segment",
             "data_hash": problem.data_hash,
-            FINGERPRINT: digest([label, request.fingerprint(rows_digest(problem))]),
+            FINGERPRINT: digest([label, problem.first.name, request.fingerprint(rows_digest(problem))]),
         },
     }
     return Task(problem, record, request.provenance() | {"by": split.by, "segment": label})

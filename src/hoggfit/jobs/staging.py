@@ -1,6 +1,8 @@
 """Climbing one ladder and writing it down as a RunFolder: the same for a whole table and for a segment."""
 
+import html
 import math
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -56,10 +58,9 @@ def stage_verdict(run: RunFolder, summary: dict[str, Any], with_model: bool) -> 
     models, best = summary["models"], summary["best"]
     for child in run.children():
         name = child.record()["name"]
-        reasons = [models[name].get(key) for key in ("why", "finding")]
         child.describe(
-            metrics=finite({key: models[name].get(key) for key in COMPARED}),
-            tags={"best": str(name == best).lower(), **note([reason for reason in reasons if reason])},
+            metrics=finite({key: models[name][key] for key in COMPARED}),
+            tags={"best": str(name == best).lower(), **_in_words(models[name])},
         )
     if with_model and best not in (None, "ols"):
         Bundle({WHOLE: best_fit(run, summary)}).write(run.model)
@@ -71,9 +72,22 @@ def stage_verdict(run: RunFolder, summary: dict[str, Any], with_model: bool) -> 
             {key: summary[key] for key in ("rows_used", "rows_dropped")}
             | {"best_elpd_loo": models.get(best, {}).get("elpd_loo")}
         ),
-        tags={BEST: best or "none", **note(summary["verdict"])},
+        tags={BEST: best or "none", **_note(summary["verdict"])},
         status="FINISHED" if best else "FAILED",
     )
+
+
+def _in_words(model: dict[str, Any]) -> dict[str, str]:
+    """Tags that say which model won and why in the UI's Compare view, where the metrics are a long list."""
+    tags = {"finding": model["finding"], "why_tried": model["why"]}
+    if model["elpd_diff"] is not None:
+        gap = (
+            f"{model['elpd_diff']:.1f} ± {model['elpd_diff_se'] or 0:.1f} from the top"
+            if model["elpd_diff"]
+            else "top"
+        )
+        tags["comparison"] = f"elpd: {gap}; weight {model['weight']:.2f}"
+    return tags
 
 
 def best_fit(run: RunFolder, summary: dict[str, Any]) -> list[tuple[Path, float]]:
@@ -86,7 +100,7 @@ def finite(metrics: dict[str, Any]) -> dict[str, float]:
     return {key: float(value) for key, value in metrics.items() if value is not None and math.isfinite(value)}
 
 
-def note(lines: list[str]) -> dict[str, str]:
+def _note(lines: list[str]) -> dict[str, str]:
     """The description that the UI shows. It is Markdown, so punctuation is escaped to stay text."""
-    plain = ("".join(f"\\{c}" if c in "\\`*_[]<>#|~&!$:@" else c for c in line) for line in lines)
+    plain = (html.escape(re.sub(r"[\\`*_\[\]#|~]", r"\\\g<0>", line), quote=False) for line in lines)
     return {"mlflow.note.content": "\n\n".join(plain)} if lines else {}

@@ -22,7 +22,7 @@ log = logging.getLogger("hoggfit")
 def train(request: Request, frame: Any = None) -> dict[str, Any]:
     """Fit, log and, if asked, register. Return the summary."""
     job = request.job
-    with Tracker(request.launcher) as tracker, ExitStack() as helpers:
+    with Tracker() as tracker, ExitStack() as helpers:
         painter = None
         if not job.no_plots and not job.by:
             from hoggfit.plots import Painter
@@ -41,8 +41,8 @@ def train(request: Request, frame: Any = None) -> dict[str, Any]:
         else:
             first = prepare(table, request.fit)
             data_hash, rows = first.data_hash, rows_digest(first)
-            for name, reading in first.design.encoding.readings.items():
-                log.info("Read %s: %s", name, reading)
+        for name, reading in first.design.encoding.readings.items():
+            log.info("Read %s%s: %s", name, " (first segment)" if job.by else "", reading)
         fingerprint = request.fingerprint(rows)
         if unchanged := _unchanged(tracker, request, fingerprint):
             return unchanged

@@ -1,6 +1,6 @@
 """The model registry: versions, and the aliases @champion and @challenger."""
 
-import getpass
+import os
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,7 +49,7 @@ def set_alias(name: str, version: int, alias: str, reason: str, judged_against: 
     from filelock import FileLock
 
     client = open_client()
-    lock = Path(tempfile.gettempdir(), safe_file_name(f"hoggfit {getpass.getuser()} {name}") + ".lock")
+    lock = Path(tempfile.gettempdir(), safe_file_name(f"hoggfit {os.path.expanduser('~')} {name}") + ".lock")
     with FileLock(lock):
         now = standing(name)
         if now.get(CHAMPION) != judged_against:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 DEFAULT_EXPERIMENT = "hoggfit"
 ABSENT = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")  # the second is for an unknown alias
+_OPENS_ON_RUNS = {"mlflow.experimentKind": "custom_model_development"}  # in the UI, and not on traces
 _checked_files: set[Path] = set()
 
 
@@ -122,7 +123,7 @@ def _create_experiment(client: "MlflowClient", name: str) -> "Experiment":
     file = database.database_file(client.tracking_uri)
     location = (file.parent / database.ARTIFACTS / safe_file_name(name)).as_uri() if file else None
     try:
-        return client.get_experiment(client.create_experiment(name, location))
+        return client.get_experiment(client.create_experiment(name, location, _OPENS_ON_RUNS))
     except MlflowException as error:
         if experiment := client.get_experiment_by_name(name):  # another process was quicker
             return experiment

@@ -31,12 +31,10 @@ class Tracker:
     """Owns one job's RunFolder, and runs functions of this package in order, off the job's own thread.
 
     However the job ends, no run stays open, and finished work that the store did not take is kept on disk.
-    `launcher` is the run that `mlflow run` made for this job, if any.
     """
 
-    def __init__(self, launcher: str | None = None) -> None:
+    def __init__(self) -> None:
         self.run = RunFolder(Path(tempfile.mkdtemp(prefix="hoggfit-")))
-        self._launcher = launcher
         self._asked = self._answered = 0
         self._store_is_down = self._is_logged = False
         self._pipe, far_end = multiprocessing.Pipe()
@@ -86,16 +84,16 @@ class Tracker:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        interrupted = isinstance(error, KeyboardInterrupt)
-        with suppress(StoreError):
+        # A second Ctrl-C closes the pipe, and the helper then ends the runs by itself.
+        with self._pipe:
             if error and self.run.record() and not self._is_logged:
-                self.call(runs.abandon, self.run, "KILLED" if interrupted else "FAILED")
-            if interrupted and self._launcher:
-                self.call(runs.end_run, self._launcher, "KILLED")
-        if not isinstance(self._helper, threading.Thread):
-            self._helper.kill()  # it is idle, or still importing
-            self._helper.join()
-        self._pipe.close()
+                with suppress(StoreError):
+                    self.call(
+                        runs.abandon, self.run, "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"
+                    )
+            if not isinstance(self._helper, threading.Thread):
+                self._helper.kill()  # it is idle, or still importing
+                self._helper.join()
         if error and self.run.is_done and not self._is_logged:
             error.add_note(_keep(self.run))
         else:
