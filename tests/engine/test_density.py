@@ -29,11 +29,19 @@ CASES = {
     "nested": ("normal ~ x + (1 | g/h/c)", "hierarchical", {}),
     "crossed": ("normal ~ x + (1 + x | k) + (1 | g:h) + (1 | c)", "hierarchical", {}),
     "own spreads": ("normal ~ x + (1 | c) + (1 | gr(c:g, by=c))", "hierarchical", {}),
-    "scale groups": ("laplace ~ x + (1 + x | g); sigma ~ x + (1 + x | g)", "laplace+heteroscedastic+hierarchical", {}),
+    "scale groups": (
+        "laplace ~ x + (1 + x | g); sigma ~ x + (1 + x | g)",
+        "laplace+heteroscedastic+hierarchical",
+        {},
+    ),
     "unpooled": ("normal ~ x + (1 | g)", "unpooled", {}),
     "curve": ("gamma ~ a * exp(b * x) + t^d; a ~ 1 + (1 | g); b ~ 1; d ~ 1", "hierarchical", {}),
-    "every prior": ("normal ~ x + t + c + (1 + x | g) + (1 | h) + (1 | k)", "student_t+hierarchical", {"prior": ALL_PRIORS}),
-}  # fmt: skip
+    "every prior": (
+        "normal ~ x + t + c + (1 + x | g) + (1 | h) + (1 | k)",
+        "student_t+hierarchical",
+        {"prior": ALL_PRIORS},
+    ),
+}
 
 
 def pymc_point(density, position):

@@ -245,3 +245,19 @@ def test_stated_priors_are_in_the_users_units():
         assert [estimate(fitted, name), estimate(fitted, name, "sd")] == pytest.approx(
             [mean, sd], abs=0.06 * sd
         )
+
+
+@pytest.mark.parametrize("rare", ["A first", "z last"])
+def test_a_level_with_one_row_gets_no_sigma_of_its_own(rare):
+    data = every_response()
+    data.loc[0, "c"] = rare
+    fitted = fit(data, "normal ~ x + c", "heteroscedastic")
+    assert fitted.converged and len(fitted.draws.coefficients["sigma"].names) == 4
+    assert (fitted.predict(data)["pred_status"] == "ok").all()
+
+
+def test_a_row_that_can_shrink_its_own_sigma_is_survived():
+    data = every_response(rows=40)
+    data.loc[0, "x"] = 300
+    assert list(ladder(data, "normal ~ x").fits) == ["ols", "normal", "student_t"]
+    assert ladder(data, "normal ~ x; sigma ~ x", models="heteroscedastic", draws=50).best is None

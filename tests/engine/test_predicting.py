@@ -1,6 +1,5 @@
 """Scoring new rows, and the stored fit."""
 
-
 import numpy as np
 import pandas as pd
 import pytest

@@ -182,7 +182,8 @@ SCRIPT = """
 import logging, sys
 from ladders import *
 logging.basicConfig(level="INFO", stream=sys.stdout if len(sys.argv) > 1 else sys.stderr)
-found = ladder(every_response(rows=2500), "normal ~ x + (1 | k)", models="normal,hierarchical", tune=int(sys.argv[-1]) if sys.argv[1:] else None)
+tune = int(sys.argv[1]) if sys.argv[1:] else None
+found = ladder(every_response(rows=2500), "normal ~ x + (1 | k)", models="normal,hierarchical", tune=tune)
 print([(model["elpd_loo"], model["parameters"]) for model in found.summary["models"].values()])
 """
 

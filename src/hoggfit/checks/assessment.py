@@ -9,6 +9,7 @@ from hoggfit.arrays import Floats
 from hoggfit.checks import predictive, residual_tests, sensitivity
 from hoggfit.checks.loo import Loo
 from hoggfit.formula import Design
+from hoggfit.model.predictors import predictors_of
 from hoggfit.posterior.fit import Fit
 
 _INFLUENTIAL = 5
@@ -17,7 +18,7 @@ _LEAST_PIT_DISTANCE, _LEAST_RATIO, _LEAST_ZERO_GAP = 0.04, 1.1, 0.02
 _RARE = 0.005
 
 
-def assess(fit: Fit, design: Design, loo: Loo, noise_columns: Floats) -> tuple[dict[str, Any], pd.DataFrame]:
+def assess(fit: Fit, design: Design, loo: Loo) -> tuple[dict[str, Any], pd.DataFrame]:
     """Return the record's "checks" and "residual_tests", and the table of rows."""
     figures = predictive.row_figures(fit, design, loo)
     rows = pd.DataFrame(
@@ -66,7 +67,10 @@ def assess(fit: Fit, design: Design, loo: Loo, noise_columns: Floats) -> tuple[d
         "prior_sensitivity_max": moved.max(initial=0.0),
         "influence_max": influence.max(),
     }
-    tests = residual_tests.fan_and_tails(figures["residual"], noise_columns) if fit.family.has_sigma else {}
+    tests = {}
+    if fit.family.has_sigma:
+        sigma = predictors_of(fit.spec.plus("heteroscedastic"), design)["sigma"]
+        tests = residual_tests.fan_and_tails(figures["residual"], sigma.X)
     return {"checks": checks, "residual_tests": tests}, rows
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import hadamard
 from scipy.optimize import minimize
 
 from hoggfit.arrays import Floats
@@ -20,10 +21,11 @@ from hoggfit.inference.whitening import Point, inverse_root, whiten
 _ROUNDS, _STEPS = 40, 25
 _SETTLED = 0.5  # in posterior standard deviations
 _STRETCHES = 24
+_JITTER_BUDGET = 300_000  # nanoseconds
 
 
 class NoFiniteStart(ArithmeticError):
-    pass
+    """The likelihood is zero at the starting values."""
 
 
 @dataclass(frozen=True)
@@ -42,36 +44,58 @@ def first_point(arrangement: Arrangement, population: Floats) -> Point:
     return Point(population, np.zeros(arrangement.size), np.zeros(arrangement.size), np.array(hypers))
 
 
+@np.errstate(all="ignore")
 def find_centre(arrangement: Arrangement, point: Point) -> Centre:
-    jitter = np.zeros(arrangement.dimension)
-    jitter[: arrangement.size] = np.random.default_rng(0).choice([-1.0, 1.0], arrangement.size)
-    jitter[arrangement.small : arrangement.core] = 0
-    scales = np.ones(arrangement.dimension)
+    jitter, scales = _jitter(arrangement), np.ones(arrangement.dimension)
     scales[arrangement.size :] = [(1 + arrangement.hypers[i].levels) ** -0.5 for i in arrangement.free_hypers]
-    density = Density(arrangement, whiten(arrangement, point))
+    if (density := _density_at(arrangement, point)) is None:
+        raise NoFiniteStart
     for _ in range(_ROUNDS):
         position, moved = _climb(density, jitter, scales)
-        density = Density(arrangement, whiten(arrangement, density.point(position)))
+        if (better := _density_at(arrangement, density.point(position))) is None:
+            break  # the density has a spike, and the gate will judge what the sampler makes of it
+        density = better
         if moved < _SETTLED:
             break
     log_mass = _average(density, density.origin, jitter)[0] + density.log_volume
     return Centre(density, log_mass, scales)
 
 
+def _density_at(arrangement: Arrangement, point: Point) -> Density | None:
+    try:
+        density = Density(arrangement, whiten(arrangement, point))
+    except (np.linalg.LinAlgError, OverflowError, ZeroDivisionError):
+        return None
+    return density if np.isfinite(density(density.origin)[0]) else None
+
+
+def _jitter(a: Arrangement) -> Floats:
+    """Return the draws to average over, one per row; each is used with both signs."""
+    model, rng = a.model, np.random.default_rng(0)
+    # A sigma that varies would shrink to nothing at a row that the mean can pass through.
+    located = int(np.sum(model.free < model.slots["sigma"].start)) if "sigma" in model.slots else 0
+    if located * a.cost > _JITTER_BUDGET:
+        located = 0
+    count = 2 ** int(np.ceil(np.log2(max(located, 1))))
+    jitter = np.zeros((count, a.dimension))
+    jitter[:, : a.size] = rng.choice([-1.0, 1.0], (count, a.size))
+    jitter[:, a.small : a.core] = 0
+    jitter[:, a.small : a.small + located] = hadamard(count)[:, :located]
+    return jitter
+
+
 def _average(density: Density, position: Floats, jitter: Floats) -> tuple[float, Floats]:
-    if not jitter.any():
-        return density(position)
-    (first, first_slope), (second, second_slope) = density(position + jitter), density(position - jitter)
-    return (first + second) / 2, (first_slope + second_slope) / 2
+    values, slopes = zip(
+        *map(density, position + (np.vstack([jitter, -jitter]) if jitter.any() else jitter)), strict=True
+    )
+    return sum(values) / len(values), np.mean(slopes, axis=0)
 
 
 def _climb(density: Density, jitter: Floats, scales: Floats) -> tuple[Floats, float]:
     """Return a better position, and how far from the origin it is."""
     origin, folded = density.origin, density.folded
     while not np.isfinite(height := _average(density, origin, jitter)[0]):
-        if np.abs(jitter).max(initial=0) < 1e-3:
-            raise NoFiniteStart("the likelihood is zero at the starting values")
-        jitter = jitter / 4
+        jitter = jitter / 4  # ends, as the density is finite at the origin
 
     def place(steps: Floats) -> Floats:
         return np.where(folded, origin * np.exp(np.where(folded, steps * scales, 0)), origin + steps * scales)
@@ -88,10 +112,9 @@ def _climb(density: Density, jitter: Floats, scales: Floats) -> tuple[Floats, fl
             return 1e3 * (1 + np.abs(steps).sum()), np.sign(steps)  # worse than the origin, and not a cliff
         return height - value, -slope
 
-    with np.errstate(all="ignore"):
-        options = {"maxiter": _STEPS, "gtol": 0.05, "ftol": 1e-9}
-        steps = minimize(loss, np.zeros(len(origin)), jac=True, method="L-BFGS-B", options=options).x
-        return place(steps), float(np.abs(steps).max())
+    options = {"maxiter": _STEPS, "gtol": 0.05, "ftol": 1e-9}
+    steps = minimize(loss, np.zeros(len(origin)), jac=True, method="L-BFGS-B", options=options).x
+    return place(steps), float(np.abs(steps).max())
 
 
 def refine(centre: Centre) -> Centre:

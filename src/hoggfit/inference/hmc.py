@@ -104,6 +104,7 @@ class Hamiltonian:
     def _halt(self) -> None:
         self._stop[0] = 1
 
+    @np.errstate(all="ignore")
     def _warm(self, count: int, learns: bool, progress: Progress) -> None:
         metric, size = self._metric, self.arrangement.dimension
 

@@ -1,5 +1,6 @@
 """Search for rival modes. A likelihood that discounts far points can follow either of two clusters."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ from hoggfit.arrays import Floats
 from hoggfit.families.base import apply_link
 from hoggfit.inference.arrangement import Arrangement
 from hoggfit.inference.bounds import bound_of, unbounded
-from hoggfit.inference.centre import Centre, find_centre, first_point, refine
+from hoggfit.inference.centre import Centre, NoFiniteStart, find_centre, first_point, refine
 from hoggfit.model.defaults import rough_location
 from hoggfit.model.parts import Model
 from hoggfit.model.start import fit_coefficients, start_from
@@ -30,9 +31,10 @@ def find_modes(arrangement: Arrangement) -> Modes:
     found = [find_centre(arrangement, first_point(arrangement, model.start))]
     if model.likelihood.family.is_robust and model.likelihood.curve is None and model.linears[0].names:
         for start in _trimmed_starts(model, found[0].density.whitening.point.population):
-            centre = find_centre(arrangement, first_point(arrangement, start))
-            if all(_are_apart(other, centre) for other in found):
-                found.append(centre)
+            with suppress(NoFiniteStart):
+                centre = find_centre(arrangement, first_point(arrangement, start))
+                if all(_are_apart(other, centre) for other in found):
+                    found.append(centre)
     best, *rest = sorted(found, key=lambda centre: -np.nan_to_num(centre.log_mass, nan=-np.inf))
     best = refine(best)
     if not rest or not (odds := rest[0].log_mass - best.log_mass) > _NEGLIGIBLE:

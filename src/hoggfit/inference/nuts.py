@@ -34,10 +34,10 @@ def sample_nuts(centre: Centre, settings: Settings) -> Samples:
             a.dimension
         )
 
+    outputs = [np.dtype(float)], [(a.width,)], ["quantities"]
     compiled = from_pyfunc(
-        a.dimension, lambda: Density(a, whitening), make_expand, [np.dtype(float)], [(a.width,)], ["quantities"],
-        make_initial_point_fn=start,
-    )  # fmt: skip
+        a.dimension, lambda: Density(a, whitening), make_expand, *outputs, make_initial_point_fn=start
+    )
     tune = _TUNE if settings.tune is None else max(settings.tune, 10)
     running = nutpie.sample(
         compiled,

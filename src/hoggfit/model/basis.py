@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from hoggfit.arrays import Bools, Floats
 from hoggfit.cores import blocks
@@ -66,7 +65,7 @@ def make_basis(X: Floats, free: Bools, has_intercept: bool) -> Basis:
 
 def _inverse_factor(columns: Floats) -> Floats:
     factor = np.linalg.qr(columns, mode="r")
-    return solve_triangular(factor * np.sign(np.diag(factor))[:, None], np.eye(len(factor)))
+    return np.linalg.inv(factor * np.sign(np.diag(factor))[:, None])
 
 
 def _inflation(factor: Floats, numeric: Bools) -> Floats:

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from hoggfit.arrays import Floats
+from hoggfit.arrays import Bools, Floats
 from hoggfit.errors import InputError
 from hoggfit.families.base import Scales
 from hoggfit.families.prior import Prior
@@ -80,6 +80,7 @@ class Builder:
         to_prior = basis.to_user
         centred = has_intercept and bool(free[0])
         indicator = is_indicator(predictor.X)
+        levels = _own_intercepts(predictor, indicator)
         beliefs = []
         for j, belief in enumerate(stated):
             note = ""
@@ -87,8 +88,12 @@ class Builder:
                 belief, to_prior[0] = reach.intercept(), basis.to_centred[0]
                 note = ", with the predictors at their means" if len(names) > 1 else ""
             elif belief is None:
-                size = float(np.sqrt(np.mean((predictor.X[:, j] - basis.centres[j]) ** 2)))
-                belief = reach.coefficient(size, bool(indicator[j]), float(basis.inflation[j]), centred)
+                column, bare = predictor.X[:, j] - basis.centres[j], not (has_intercept or levels.any())
+                belief = (
+                    reach.intercept()
+                    if levels[j]
+                    else reach.coefficient(column, bool(indicator[j]), float(basis.inflation[j]), bare)
+                )
             beliefs.append(belief)
             priors[names[j]] = describe(belief) + note
         return Linear(name, names, basis, tuple(beliefs), to_prior, centred)
@@ -136,7 +141,7 @@ class Builder:
                     note = ", with the slopes' predictors at their means" if j == 0 and centres.any() else ""
                     priors[sd_name(prefix, column, factor, class_name)] = describe(beliefs[j]) + note
                 else:
-                    beliefs[j] = _UNPOOLED_WIDTH * reach.group_sd(sizes[j]).arguments[1]
+                    beliefs[j] = _UNPOOLED_WIDTH * reach.group_sd(sizes[j]).arguments[-1]
                     priors[effect_name(prefix, column, factor)] = str(Prior("Normal", (0, beliefs[j])))  # type: ignore[arg-type]
             sds.append(tuple(beliefs))
         lkj = (correlation if isinstance(correlation, Prior) else Prior("LKJ", (1,))) if correlated else None
@@ -166,6 +171,15 @@ class Builder:
                 raise InputError(f'--prior: "{name} = 0" leaves the likelihood undefined. {remedy}')
             scalars[name], priors[name] = belief, describe(belief)
         return scalars
+
+
+def _own_intercepts(predictor: Predictor, indicator: Bools) -> Bools:
+    """Return the columns that, as in `0 + zone`, give each level an intercept."""
+    for term in dict.fromkeys(predictor.terms):
+        own = np.array(predictor.terms) == term
+        if indicator[own].all() and (predictor.X[:, own].sum(axis=1) == 1).all():
+            return own
+    return np.zeros_like(indicator)
 
 
 def _effect_sizes(group: GroupTerm, columns: Floats) -> Floats:

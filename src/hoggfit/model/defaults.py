@@ -12,28 +12,32 @@ from hoggfit.model.likelihood import Likelihood
 
 @dataclass(frozen=True)
 class Reach:
-    """How far a linear predictor may plausibly go."""
+    """How far a linear predictor may plausibly go. Scales are in units."""
 
     centre: float
     unit: float
-    level: float = 2.5  # in units: for the intercept and for an indicator's effect
-    slope: float = 2.5  # in units: for one standard deviation of a numeric column
-    # Heavy tails let the data overrule the scale. Under a log link they would predict absurd amounts.
+    level: float = 2.5  # for the intercept and for an indicator's effect
+    slope: float = 2.5  # for one standard deviation of a numeric column
+    farthest: float = np.inf  # for the distance from a column's middle to its farthest value
+    # Heavy tails let the data overrule the scale. Under a log they would predict absurd amounts.
     heavy_tails: bool = False
+    own_intercept: Prior | None = None
 
-    def prior(self, centre: float, scale: float) -> Prior:
+    def _prior(self, centre: float, scale: float) -> Prior:
         return Prior("StudentT", (3, centre, scale)) if self.heavy_tails else Prior("Normal", (centre, scale))
 
     def intercept(self) -> Prior:
-        return self.prior(self.centre, self.level * self.unit)
+        return self.own_intercept or self._prior(self.centre, self.level * self.unit)
 
-    def coefficient(self, size: float, indicator: bool, inflation: float, centred: bool) -> Prior:
-        """`size` is the column's root mean square. With no intercept, it may have to carry the centre."""
-        reach = self.level if indicator else self.slope
-        scale = reach * self.unit + (0 if centred else abs(self.centre))
-        return self.prior(0, scale * inflation / (1 if indicator else size))
+    def coefficient(self, column: Floats, indicator: bool, inflation: float, carries_centre: bool) -> Prior:
+        """`column` is centred where the model has a free intercept."""
+        size, extent = (1.0, 1.0) if indicator else (np.sqrt(np.mean(column**2)), np.abs(column).max())
+        scale = min((self.level if indicator else self.slope) / size, self.farthest / extent) * self.unit
+        return self._prior(0, inflation * (scale + carries_centre * abs(self.centre) / size))
 
     def group_sd(self, size: float) -> Prior:
+        if np.isfinite(self.farthest):
+            return Prior("HalfNormal", (self.unit / size,))
         return Prior("HalfStudentT", (3, (1.5 if self.heavy_tails else 1) * self.unit / size))
 
 
@@ -77,4 +81,9 @@ def location_reach(likelihood: Likelihood, data: dict[str, Floats], scales: Scal
 
 
 def log_sigma_reach(scales: Scales) -> Reach:
-    return Reach(float(np.log(scales.spread * scales.weight**0.5)), 1.0, slope=1.0, heavy_tails=True)
+    """A near-perfect fit may put sigma far below the response's spread, hence the intercept's heavy tails.
+
+    The slopes are held tighter: if one row could have a sigma of its own, it could shrink it to nothing.
+    """
+    centre = float(np.log(scales.spread * scales.weight**0.5))
+    return Reach(centre, 1.0, 1.25, 1.0, farthest=3.0, own_intercept=Prior("StudentT", (3, centre, 2.5)))

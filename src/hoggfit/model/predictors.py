@@ -3,10 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
+from hoggfit.arrays import Bools, Floats
 from hoggfit.formula import Design, Predictor
+from hoggfit.model.basis import triangular_factor
 from hoggfit.model.likelihood import Likelihood
 from hoggfit.model.spec import Spec
+
+_FEWEST_ROWS, _MOST_LEVERAGE = 5, 0.8
 
 
 def predictors_of(
@@ -23,10 +28,11 @@ def predictors_of(
 
 
 def _implied_sigma(likelihood: Likelihood, design: Design, names: tuple[str, ...] | None) -> Predictor:
-    """With no statement of its own, log sigma follows an intercept and the mean's population terms."""
+    """With no statement of its own, log sigma follows an intercept and the mean's population terms.
+
+    Columns that rest on a few rows are left out: those rows cannot show both a mean and a sigma of their own.
+    """
     source = replace(design.predictors[likelihood.locations[0]], groups=())
-    if likelihood.curve is None and source.names[:1] == ("Intercept",):
-        return source
     if likelihood.curve is None:
         columns, terms = dict(zip(source.names, source.X.T, strict=True)), source.terms
     else:
@@ -35,9 +41,43 @@ def _implied_sigma(likelihood: Likelihood, design: Design, names: tuple[str, ...
     term_of = {"Intercept": "Intercept", **dict(zip(columns, terms, strict=True))}
     columns = {"Intercept": np.ones(design.n_rows), **columns}
     if names is None:
-        # Columns that add up to a constant, as a full set of indicators does, lose their last one.
-        X = np.column_stack(list(columns.values()))
-        gain = np.abs(np.diag(np.linalg.qr(X / np.linalg.norm(X, axis=0), mode="r")))
-        names = tuple(name for name, new in zip(columns, gain, strict=False) if new > 1e-12)
+        common = _common_rows(design, list(columns.values()))
+        names = tuple(columns) if common.all() and "Intercept" in terms else _supported(columns, common)
+    if names == source.names:
+        return source
     X = np.column_stack([columns[name] for name in names])
     return replace(source, X=X, names=names, terms=tuple(term_of[name] for name in names))
+
+
+def _common_rows(design: Design, columns: list[Floats]) -> Bools:
+    """Return all but the rows that the mean can pass through: rare levels, and lone far points."""
+    common, stands_out = np.ones(design.n_rows, dtype=bool), False
+    for column in columns[1:]:
+        if np.count_nonzero(column) < _FEWEST_ROWS:
+            common &= column == 0
+        stands_out |= bool(np.ptp(column) ** 2 > 0.1 * len(column) * column.var())
+    side = design.encoding.formula.sides.get("mu")
+    for name in {factor.column for term in (side.terms if side else ()) for factor in term}:
+        if isinstance(labels := design.columns[name], pd.Categorical):
+            common &= np.bincount(labels.codes)[labels.codes] >= _FEWEST_ROWS
+    if stands_out:
+        centred = np.column_stack([column - column.mean() for column in columns[1:]])
+        common &= (np.linalg.qr(centred)[0] ** 2).sum(axis=1) < _MOST_LEVERAGE
+    return common
+
+
+def _supported(columns: dict[str, Floats], common: Bools) -> tuple[str, ...]:
+    """Return the intercept, and each column whose new variation lies well within the common rows."""
+    names = ["Intercept"]
+    if common.sum() < _FEWEST_ROWS:
+        return tuple(names)
+    X = np.column_stack(list(columns.values()))[:, 1:]
+    whole, part = (triangular_factor([rows], rows.mean(axis=0)) for rows in (X, X[common]))
+    floors = 1e-11 * np.linalg.norm(whole, axis=0)
+    for index, name in enumerate(list(columns)[1:]):
+        if np.linalg.norm(part[:, index]) > max(floors[index], 0.4 * np.linalg.norm(whole[:, index])):
+            names.append(name)
+            for factor in (whole, part):
+                own = factor[:, index]
+                factor -= np.outer(own, own @ factor) / (own @ own)
+    return tuple(names)

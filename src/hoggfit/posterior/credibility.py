@@ -98,7 +98,7 @@ class _Factor:
         design, effects = self.rows.design, [self.fit.draws.effects[index] for index in self.terms]
         assert design.y is not None
         figures = describe_draws(self.expected, self.fit.prob)
-        table = {
+        table: dict[str, object] = {
             "factor": self.name,
             "group": self.group.levels,
             "rows": self._add(None).astype(int),

@@ -71,10 +71,11 @@ def write(target: io.BytesIO, draws: Draws) -> dict[str, Any]:
                 roots.dimension(axis, np.arange(n))
                 for axis, n in zip(("class", "row", "column"), term.root.shape, strict=False)
             ]
-            terms.append({field: getattr(term, field) for field in _TERM_FIELDS} | {
-                "values": [posterior.variable(n, term.values[:, j], levels[term.factor]) for j, n in enumerate(names)],
-                "root": roots.variable(names[0], term.root, *axes),
-            })  # fmt: skip
+            values = [
+                posterior.variable(n, term.values[:, j], levels[term.factor]) for j, n in enumerate(names)
+            ]
+            fields = {field: getattr(term, field) for field in _TERM_FIELDS}
+            terms.append(fields | {"values": values, "root": roots.variable(names[0], term.root, *axes)})
     return {
         "coefficients": {
             key: {name: places[name] for name in part.names} for key, part in draws.coefficients.items()

@@ -10,7 +10,6 @@ from hoggfit.checks.loo import psis_loo, total_and_error
 from hoggfit.checks.repair import leave_groups_out, repair_loo
 from hoggfit.formula import Design
 from hoggfit.model.parts import Model
-from hoggfit.model.predictors import predictors_of
 from hoggfit.model.spec import Spec
 from hoggfit.model.trace import tape_of
 from hoggfit.posterior import Fit, score_summary
@@ -73,8 +72,7 @@ def fit_model(problem: Problem, name: str) -> Fit:
     record["p_loo"] = np.sum(loo.lpd - loo.elpd)
     record["pareto_k_max"] = min(np.nan_to_num(loo.pareto_k, nan=0.0, posinf=np.inf).max(), 100.0)
 
-    noise_columns = predictors_of(spec.plus("heteroscedastic"), design)["sigma"].X
-    found, fit.rows = assess(fit, design, loo, noise_columns)
+    found, fit.rows = assess(fit, design, loo)
     record |= found
     fit.groups = group_table(fit, design)
     if problem.clusters is not None and fit.converged:

@@ -23,6 +23,7 @@ from hoggfit.posterior.draws import Draws
 from hoggfit.workflow.options import FitOptions
 
 _ROWS_FOR_INDEPENDENCE = 2000  # on fewer, trajectories are as quick and mix better
+_HOPELESS_RHAT = 1.7
 _KEPT_DRAWS = 1000  # longer runs are thinned to this, or to --draws if that is more
 
 type Try = tuple[str, str, Settings, Callable[[Settings], Samples]]
@@ -125,6 +126,8 @@ class Sampling:
         if self.model.terms:
             self.centre = centre = find_modes(Arrangement(self.model, 2 * FEW_LEVELS)).dominant
         yield "hmc", self._why("smaller steps"), self._settings(2, care=1), hamiltonian
+        if self._is_hopeless:
+            return
         if self._diverged:
             yield "hmc", self._why("much smaller steps"), self._settings(2, care=2), hamiltonian
         else:
@@ -164,6 +167,11 @@ class Sampling:
     @property
     def _diverged(self) -> bool:
         return self.last is not None and self.last.divergences > 0
+
+    @property
+    def _is_hopeless(self) -> bool:
+        """Chains that still sit apart, or do not move, are not helped by more of the same."""
+        return self.last is not None and not self.last.rhat_max < _HOPELESS_RHAT
 
     def _effort(self) -> int:
         assert self.last is not None

@@ -13,9 +13,10 @@ from hoggfit.posterior import Fit, OlsFit
 
 _METHODS = {
     "integration": "integrating out their group's effect",
-    "refit": "refitting without each",
+    "refit": "refitting",
     "k-fold": "K-fold refits",
 }
+_ROWS_TO_JUDGE = 20
 
 
 def _listed(items: list[str], most: int = 5) -> str:
@@ -38,14 +39,16 @@ def progress_line(fit: Fit | OlsFit) -> str:
 
 
 def _simpler(fit: Fit, fits: Mapping[str, Fit]) -> list[Fit]:
-    """Return the passing fits that this one extends by a single step."""
+    """Return the passing fits that this one extends by a single step, or else the best before it."""
     spec = fit.spec
     steps = [spec.minus(trait) for trait in spec.traits - {"log_y"}]
     rivals = [
         other.spec for other in fits.values() if other.spec.traits - {"log_y"} == spec.traits - {"log_y"}
     ]
     steps += rivals[: rivals.index(spec)][:1]
-    return [other for other in fits.values() if other.spec in steps and other.converged]
+    earlier = [other for other in list(fits.values())[: list(fits).index(fit.name)] if other.converged]
+    nearest = [other for other in fits.values() if other.spec in steps and other.converged]
+    return nearest or sorted(earlier, key=lambda other: other.pointwise().sum())[-1:]
 
 
 def _tails(fit: Fit, fits: Mapping[str, Fit]) -> str | None:
@@ -94,17 +97,20 @@ def finding(fit: Fit | OlsFit, fits: Mapping[str, Fit]) -> str:
         said += [_tails(fit, fits), _outliers(fit)]
         if dispersion := record["checks"].get("dispersion"):
             said.append(f"The variance of the counts is {dispersion:.2f} times what it expects.")
-    if tests := record["residual_tests"]:
+    if (tests := record["residual_tests"]) and fit.rows is not None:
         signs = {"fan_p": "a fan shape", "tails_p": "heavy tails"}
         shown = [
             f"{sign} (p = {tests[key]:.1g})".replace("= 0)", "< 1e-300)")
             for key, sign in signs.items()
             if tests[key] is not None and tests[key] < SIGNIFICANCE
         ]
-        said.append(f"Its residuals show {' and '.join(shown) or 'no fan shape and no heavy tails'}.")
+        clear = (
+            "Its residuals show no fan shape and no heavy tails." if len(fit.rows) >= _ROWS_TO_JUDGE else None
+        )
+        said.append(f"Its residuals show {' and '.join(shown)}." if shown else clear)
     if problems := record.get("checks", {}).get("problems"):
         said.append(f"Checks: {'; '.join(problems)}.")
-    return " ".join(filter(None, said)) or "Its checks found nothing amiss."
+    return " ".join(filter(None, said)) or "Its checks found nothing amiss, or had too few rows to tell."
 
 
 def verdict(
@@ -137,10 +143,8 @@ def verdict(
         if fit.converged and (fit is best or fit.record["loo"]["rows_in_doubt"])
     ]
     if not checks["problems"]:
-        said.append(
-            f"Its checks pass: {best.prob:.0%} intervals hold "
-            f"{checks['metrics']['loo_coverage']:.0%} of left-out rows."
-        )
+        covered = f": {best.prob:.0%} intervals hold {checks['metrics']['loo_coverage']:.0%} of left-out rows"
+        said.append(f"Its checks pass{'' if best.family.is_discrete else covered}.")
     return list(filter(None, said))
 
 
@@ -184,9 +188,9 @@ def _cautions(fit: Fit) -> list[str]:
             f"Outcomes are perfectly separated by {_listed(separated)}; the prior sets how far that goes."
         )
     if not fit.has_mean:
+        name = fit.encoding.response_name
         said.append(
-            f"Its tails are so heavy that the mean of {fit.encoding.response_name} does not exist; "
-            "use the median."
+            f"With {fit.family.title} errors on a transformed scale, {name} has no mean; use the median."
         )
     return said
 
