@@ -34,6 +34,7 @@ CASES = {
         "laplace+heteroscedastic+hierarchical",
         {},
     ),
+    "many levels": ("normal ~ x + k + (1 | g)", "heteroscedastic+hierarchical", {}),
     "unpooled": ("normal ~ x + (1 | g)", "unpooled", {}),
     "curve": ("gamma ~ a * exp(b * x) + t^d; a ~ 1 + (1 | g); b ~ 1; d ~ 1", "hierarchical", {}),
     "every prior": (

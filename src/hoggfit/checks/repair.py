@@ -83,7 +83,7 @@ def repair_loo(
     doubtful, work = loo.doubtful, _Repair(fit, model, design, centre, seed)
     if len(doubtful) and fit.converged:
         logging.getLogger("hoggfit").info(
-            "%s: repairing LOO for %d rows with a high Pareto k", fit.name, len(doubtful)
+            "%s: repairing LOO (rows with a high Pareto k: %d)", fit.name, len(doubtful)
         )
         for row, (value, k) in integrate(
             fit.row_draws(design, 1000), fit.tape, np.r_[doubtful, loo.suspect]

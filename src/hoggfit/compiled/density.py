@@ -80,7 +80,7 @@ def _pull_stage(t: Record, stage: Pointer, gradient: Pointer) -> None:
 def _log_density(t: Record, position: Pointer, gradient: Pointer) -> float:
     z, x, by_x = floats(t.whitened), at(floats(t.values), t.population), at(floats(t.slopes), t.population)
     stages, core, last = ints(t.stage_table), t.small + t.free, t.population + t.size + t.roots
-    for i in range(last + 2):
+    for i in range(last + 2 + t.weights):
         floats(t.slopes)[i] = 0.0
     for i in range(t.size):
         z[i] = position[i]
@@ -96,8 +96,19 @@ def _log_density(t: Record, position: Pointer, gradient: Pointer) -> float:
         density += _push_stage(t, at(stages, STAGE * index))
     prior, jacobian = fill_population(t)
     floats(t.values)[last] = prior + root_prior
+    for i in range(t.weights):
+        floats(t.values)[last + 2 + i] = _dot(
+            at(floats(t.to_weights), i * t.population), floats(t.values), t.population
+        )
     density += prior + root_prior + jacobian + log_likelihood(t)
 
+    for i in range(t.weights):
+        _add(
+            floats(t.slopes),
+            floats(t.slopes)[last + 2 + i],
+            at(floats(t.to_weights), i * t.population),
+            t.population,
+        )
     pull_population(t)
     for index in range(t.stages - 1, 0, -1):
         _pull_stage(t, at(stages, STAGE * index), gradient)

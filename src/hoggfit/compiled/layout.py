@@ -9,7 +9,7 @@ from hoggfit.compiled.jit import address, pointer_cast
 
 # Each field is a count, or the address of an array.
 FIELDS = """
-    rows kernel row_table predictors scalars quads quad_table group_columns group_table
+    rows kernel row_table predictors scalars quads quad_table group_columns group_table weights to_weights
     population free free_slots free_table free_origin prior_table to_prior
     hypers hyper_table roots root_table covariances
     size small stages stage_table root_row root_place curvature pull
@@ -19,7 +19,8 @@ FIELDS = """
 LAYOUT = np.dtype([(name, np.int64) for name in FIELDS.split()])
 
 # `values` holds the population, the whitened quantities (small group terms, the free population's
-# offsets from its origin, large group terms), the covariance roots, and last the log prior.
+# offsets from its origin, large group terms), the covariance roots, and the log prior.
+# A zero follows, and then the weights of predictors that are held in compact form.
 # `slopes` holds the derivatives by the same.
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import batched
+from typing import Any
 
 import numpy as np
 
@@ -105,17 +106,22 @@ class Arrangement:
                 self.roots += k * k
         self.root_table = np.array(table, dtype=np.int64).reshape(-1, 4)
 
-    def _row_fields(self) -> dict[str, object]:
+    def _row_fields(self) -> dict[str, Any]:
         model, likelihood = self.model, self.model.likelihood
         kernel, self._row_arrays = kernels.over_rows(
             tape_of(likelihood), likelihood.predictors, likelihood.scalars, model.data
         )
-        quads, group_columns = [], []
+        quads, group_columns, maps = [], [], [np.empty((0, self.population))]
+        self._ones = np.ones(model.n_rows)
         for number, linear in enumerate(model.linears):
-            columns = [
-                (address(column), model.slots[linear.predictor].start + j)
-                for j, column in enumerate(linear.basis.columns)
-            ]
+            dense, first = linear.basis.columns, model.slots[linear.predictor].start
+            if compact := linear.basis.compact:
+                dense, first = compact.columns, self.width + 1 + sum(map(len, maps))
+                maps.append(compact.to_weights @ np.eye(self.population)[model.slots[linear.predictor]])
+                group_columns += [
+                    (number, address(self._ones), address(codes), first, 1) for codes in compact.codes
+                ]
+            columns = [(address(column), slot) for slot, column in enumerate(dense, first)]
             for some in batched(columns, 4):
                 # The slot past the last value is always zero, and pads a set to four.
                 where, slots = zip(*some, *[(some[0][0], self.width)] * (4 - len(some)), strict=True)
@@ -129,6 +135,8 @@ class Arrangement:
                 )
         return {
             "rows": model.n_rows,
+            "weights": sum(map(len, maps)),
+            "to_weights": np.vstack(maps),
             "kernel": kernel,
             "row_table": addresses(self._row_arrays),
             "predictors": len(likelihood.predictors),
@@ -142,8 +150,10 @@ class Arrangement:
     @property
     def cost(self) -> float:
         """Rough nanoseconds per gradient. Effort is set by this, never by a clock, so that results repeat."""
-        columns = self.population + 8 * sum(term.width for term in self.model.terms)
-        return 500 + self.model.n_rows * (2 + 0.2 * columns) + 30 * self.size + 2 * self.small**3
+        columns = 4 * self.row_fields["quads"] + 8 * self.row_fields["group_columns"]
+        return (
+            500 + self.model.n_rows * (2 + 0.2 * columns) + 30 * self.size + 2 * self.small**3 + self.free**2
+        )
 
     def term_roots(self, hypers: Floats) -> list[Floats]:
         """Return each term's roots, (classes, k, k), from the values of all the sds and partials."""

@@ -35,7 +35,7 @@ class Density:
                 unbounded(bound, w.point.hypers[index])[0],
                 bound[0] == FOLDED,
             )
-        self._values = np.zeros(a.width + 1)
+        self._values = np.zeros(a.width + 1 + a.row_fields["weights"])
         self._values[: a.population] = w.point.population
         widest = int(w.stage_table[:, 2].max())
         self._fields: dict[str, Any] = {
@@ -66,7 +66,7 @@ class Density:
             "stretch_vectors": w.stretch_vectors,
             "stretch_gains": w.stretch_gains,
             "values": self._values,
-            "slopes": np.zeros(a.width + 1),
+            "slopes": np.zeros_like(self._values),
             "work": _aligned((2 * len(model.linears) + 1 + len(model.scalars)) * CHUNK),
             "factors": np.zeros(2 * len(w.curvature)),
             "scratch": np.zeros(widest * (widest + 1)),
@@ -89,7 +89,7 @@ class Density:
         """The parameter values at the last position, as `Arrangement.split` takes them; last, the log
         prior.
         """
-        return self._values[:-1]
+        return self._values[: self.arrangement.width]
 
     def point(self, position: Floats) -> Point:
         self(position)

@@ -1,7 +1,7 @@
 """Hamiltonian Monte Carlo on the whitened posterior.
 
 Whitening makes a quarter turn the right length for a trajectory, so no U-turn search is needed and a
-draw takes two to four gradients. Chains learn one metric together, at fixed points of the warm-up, so
+draw takes one to four gradients. Chains learn one metric together, at fixed points of the warm-up, so
 the numbers do not depend on how many cores run them.
 """
 
@@ -18,7 +18,7 @@ from hoggfit.inference.centre import Centre
 from hoggfit.inference.density import Density
 from hoggfit.inference.samples import DEFAULT_TUNE, Progress, Samples, Settings
 
-_LONGEST_STEP, _MOST_STEPS = 1.1, 200
+_MOST_STEPS = 200
 _CHEAP = 40_000  # nanoseconds a gradient, below which small steps cost the user nothing
 # Shares of the warm-up, and whether the metric is learnt from each.
 _WINDOWS = ((0.15, False), (0.2, True), (0.4, True), (0.25, False))
@@ -92,7 +92,7 @@ class Hamiltonian:
         self._batch = 1 if leap is not None else int(np.clip(min(2e8 / a.cost, 2e5 / a.width), 2, 250))
         self.tune = DEFAULT_TUNE * (1 + settings.care) if settings.tune is None else settings.tune
         self._acceptance = 1 - (0.05 if a.cost < _CHEAP else 0.12) / 4**settings.care
-        self._longest = _LONGEST_STEP / 2**settings.care
+        self._longest = (1.1 if a.cost < _CHEAP else 2.8) / 2**settings.care
         progress = Progress(f"{a.model.spec.name}: warming up", self.tune * settings.chains)
         for share, learns in _WINDOWS:
             if count := round(share * self.tune):

@@ -1,13 +1,23 @@
 """Well-conditioned coordinates for a design matrix."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hoggfit.arrays import Bools, Floats
+from hoggfit.arrays import Bools, Floats, Ints
 from hoggfit.cores import blocks
 
-_BLOCK_ROWS = 8192
+_BLOCK_ROWS, _MANY_LEVELS = 8192, 16
+
+
+@dataclass(frozen=True)
+class Compact:
+    """The same linear predictor with each many-level category held as codes, not as a column per level."""
+
+    columns: Floats  # (others, rows)
+    codes: Ints  # (categories, rows): places among the weights, which begin with those of `columns`
+    to_weights: Floats  # the basis's coefficients -> the weights
 
 
 @dataclass(frozen=True)
@@ -18,6 +28,15 @@ class Basis:
     to_centred: Floats  # their coefficients -> those of the centred columns of X
     centres: Floats
     inflation: Floats  # how much less each column varies once the numeric ones are held fixed
+    compact: Compact | None
+
+    def take(self, rows: Ints) -> "Basis":
+        compact = self.compact and replace(
+            self.compact,
+            columns=self.compact.columns.take(rows, axis=1),
+            codes=self.compact.codes.take(rows, axis=1),
+        )
+        return replace(self, columns=self.columns.take(rows, axis=1), compact=compact)
 
     @property
     def to_user(self) -> Floats:
@@ -47,7 +66,7 @@ def is_indicator(X: Floats) -> Bools:
     return found
 
 
-def make_basis(X: Floats, free: Bools, has_intercept: bool) -> Basis:
+def make_basis(X: Floats, terms: Sequence[str], free: Bools, has_intercept: bool) -> Basis:
     """Columns that are not `free` keep their own coefficient, so that it can be fixed or bounded."""
     rows, width = X.shape
     centres = np.zeros(width)
@@ -60,7 +79,33 @@ def make_basis(X: Floats, free: Bools, has_intercept: bool) -> Basis:
     columns = np.empty((width, rows))
     for block in blocks(rows, _BLOCK_ROWS):
         columns[:, block] = to_centred.T @ (X[block] - centres).T
-    return Basis(columns, to_centred, centres, _inflation(factor, ~is_indicator(X)))
+    indicator = is_indicator(X)
+    compact = _compact(X, np.array(terms), indicator, centres, to_centred)
+    return Basis(columns, to_centred, centres, _inflation(factor, ~indicator), compact)
+
+
+def _compact(
+    X: Floats, terms: np.ndarray, indicator: Bools, centres: Floats, to_centred: Floats
+) -> Compact | None:
+    members = [
+        own for term in dict.fromkeys(terms) if len(own := np.flatnonzero(terms == term)) >= _MANY_LEVELS
+    ]
+    members = [
+        own for own in members if indicator[own].all() and X[:, own[0] : own[-1] + 1].sum(axis=1).max() == 1
+    ]
+    if not members:
+        return None
+    others = np.setdiff1d(np.arange(X.shape[1]), np.concatenate(members))
+    maps, codes = [to_centred[others]], []
+    for own in members:
+        # The baseline's weight comes first, and all carry the centring of the columns.
+        codes.append(sum(map(len, maps)) + X[:, own[0] : own[-1] + 1] @ np.arange(1.0, len(own) + 1))
+        maps.append(np.vstack([np.zeros(X.shape[1]), to_centred[own]]) - centres[own] @ to_centred[own])
+    return Compact(
+        np.ascontiguousarray((X[:, others] - centres[others]).T),
+        np.array(codes, dtype=np.int64),
+        np.vstack(maps),
+    )
 
 
 def _inverse_factor(columns: Floats) -> Floats:

@@ -75,7 +75,7 @@ class Builder:
         )
         key = predictor.names, free.tobytes()
         if key not in self._bases:
-            self._bases[key] = make_basis(predictor.X, free, has_intercept)
+            self._bases[key] = make_basis(predictor.X, predictor.terms, free, has_intercept)
         basis = self._bases[key]
         to_prior = basis.to_user
         centred = has_intercept and bool(free[0])

@@ -132,9 +132,7 @@ class Model:
     def take(self, rows: Ints) -> "Model":
         """Return the same parameters and priors with fewer rows of evidence."""
         taken = {id(linear.basis): linear.basis for linear in self.linears}
-        taken = {
-            key: replace(basis, columns=basis.columns.take(rows, axis=1)) for key, basis in taken.items()
-        }
+        taken = {key: basis.take(rows) for key, basis in taken.items()}
         return replace(
             self,
             data={name: values[rows] for name, values in self.data.items()},
