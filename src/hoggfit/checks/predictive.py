@@ -13,7 +13,7 @@ from hoggfit.posterior.fit import Fit
 from hoggfit.posterior.means import typical_response
 from hoggfit.posterior.rows import keyed_generator
 
-_CDF_BUDGET = 300_000
+_CDF_BUDGET = 60_000
 _REPLICATES, _CHECKED_ROWS = 200, 5000
 
 
@@ -21,7 +21,7 @@ def row_figures(fit: Fit, design: Design, loo: Loo) -> dict[str, Floats]:
     """Return each row's fitted value, LOO-PIT, quantile residual, and what its family adds."""
     # A few draws suffice where leaving one row out hardly moves the posterior.
     leverage = float(np.clip(np.nan_to_num(loo.lpd - loo.elpd), 0, 1).mean())
-    rows = fit.row_draws(design, int(np.clip(max(_CDF_BUDGET / design.n_rows, 1000 * leverage), 8, 4000)))
+    rows = fit.row_draws(design, int(np.clip(max(_CDF_BUDGET / design.n_rows, 2000 * leverage), 8, 2000)))
     family, likelihood = fit.family, rows.likelihood
     jitter = keyed_generator("pit").random(design.n_rows)
 

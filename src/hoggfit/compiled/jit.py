@@ -4,6 +4,7 @@ They work on raw pointers into arrays that Python owns. That compiles several ti
 Numba's arrays, which matters on a first run, and holds no lock while it runs.
 """
 
+import logging
 import pickle
 import sys
 from collections.abc import Callable
@@ -39,6 +40,11 @@ def _package_key() -> str:
     )
 
 
+@cache
+def _say_compiling() -> None:
+    logging.getLogger("hoggfit").info("Compiling for this machine; later runs reuse the result")
+
+
 class _SealedCache(NullCache):
     """Stands in for Numba's cache, which trusts damaged files and misses edits to a function's callees."""
 
@@ -50,7 +56,10 @@ class _SealedCache(NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         payload = disk.load(self._key(signature, context.codegen()))
-        return None if payload is None else CompileResult._rebuild(context, *pickle.loads(payload))
+        if payload is None:
+            _say_compiling()
+            return None
+        return CompileResult._rebuild(context, *pickle.loads(payload))
 
     def save_overload(self, signature: Any, result: Any) -> None:
         disk.store(self._key(signature, result.codegen), numba.core.serialize.dumps(result._reduce()))

@@ -93,21 +93,30 @@ class _Block:
             rows.data["y"][chosen],
             None if rows.design.y is None else rows.design.y[chosen],
         )
+        self._chosen = np.full((len(chosen), len(strata(rows.draws.count, fit.strata)[0])), -1)
 
     @cached_property
-    def stratified(self) -> tuple[dict[str, Floats], Floats]:
+    def simulated(self) -> Floats | None:
+        """Predictive draws on the modelled scale, where the family's noise can be shared by all rows."""
+        if self.fit.noise is None:
+            return None
+        draws = total_scale(self.values) * self.fit.noise
+        return np.add(self.values["mu"], draws, out=draws if draws.ndim == 2 else None)
+
+    def stratified(self, rows: Ints | slice) -> tuple[dict[str, Floats], Floats]:
         """A few draws for each row, evenly placed by "mu", with their weights: CDFs are dear."""
         mu = self.values["mu"]
         ranks, weights = strata(mu.shape[1], self.fit.strata)
-        rows, chosen = np.arange(len(mu))[:, None], np.argsort(mu, axis=1).take(ranks, axis=1)
-        return {name: np.broadcast_to(v, mu.shape)[rows, chosen] for name, v in self.values.items()}, weights
+        numbers = np.arange(len(mu))[rows]
+        if len(new := np.unique(numbers[self._chosen[numbers, 0] < 0])):
+            self._chosen[new] = np.argsort(mu[new], axis=1).take(ranks, axis=1)
+        places = numbers[:, None], self._chosen[numbers]
+        return {name: np.broadcast_to(v, mu.shape)[places] for name, v in self.values.items()}, weights
 
     def cdf(self, rows: Ints | slice, y: Floats) -> Floats:
         """On the modelled scale."""
-        values, weights = self.stratified
-        return (self.family.cdf({name: v[rows] for name, v in values.items()}, y[:, None]) * weights).sum(
-            axis=1
-        )
+        values, weights = self.stratified(rows)
+        return (self.family.cdf(values, y[:, None]) * weights).sum(axis=1)
 
     def cdf_of_response(self, rows: Ints | slice, y: Floats) -> Floats:
         transform = self.likelihood.transform
@@ -117,6 +126,13 @@ class _Block:
 
     def pit(self) -> Floats:
         assert self.observed is not None
+        if self.simulated is not None:
+            below = np.count_nonzero(self.simulated <= self.y[:, None], axis=1) / self.simulated.shape[1]
+            pit = below if self.likelihood.transform.increasing else 1 - below
+            # Draws are too sparse in the tails, so those rows get the CDF.
+            if len(tail := np.flatnonzero(np.abs(pit - 0.5) > 0.49)):
+                pit[tail] = self.cdf_of_response(tail, self.observed[tail])
+            return pit
         if not self.family.is_discrete:
             return self.cdf_of_response(slice(None), self.observed.copy())
         middle = (self.cdf(slice(None), self.y) + self.cdf(slice(None), self.y - 1)) / 2
@@ -165,8 +181,8 @@ def mix_draws(draws: list[Floats], weights: Floats) -> Floats:
 
 def _quantile_columns(parts: list[_Block], weights: Floats, tails: Floats) -> Floats:
     first, transform = parts[0], parts[0].likelihood.transform
-    if len(parts) == 1 and first.fit.noise is not None:
-        modelled = _order_statistics(first.values["mu"] + total_scale(first.values) * first.fit.noise, tails)
+    if len(parts) == 1 and first.simulated is not None:
+        modelled = _order_statistics(first.simulated, tails)
     else:
         modelled = _solve_quantiles(parts, weights, tails)
     return transform.inverse(modelled if transform.increasing else modelled[[0, 2, 1]])
@@ -175,7 +191,7 @@ def _quantile_columns(parts: list[_Block], weights: Floats, tails: Floats) -> Fl
 def _solve_quantiles(parts: list[_Block], weights: Floats, tails: Floats) -> Floats:
     """On the first fit's modelled scale."""
     first, family, transform = parts[0], parts[0].family, parts[0].likelihood.transform
-    values, shares = first.stratified
+    values, shares = first.stratified(slice(None))
     means, count = family.mean(values), len(first.y)
     centre = (means * shares).sum(axis=1)
     width = np.sqrt(((family.spread(values) ** 2 + (means - centre[:, None]) ** 2) * shares).sum(axis=1))
