@@ -10,7 +10,6 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from workloads import make_table
 
@@ -118,14 +117,15 @@ def segments() -> None:
     pd.concat(parts).to_csv("all.csv", index=False)
     for number, part in enumerate(parts):
         part.to_csv(f"{number}.csv", index=False)
-    train = partial(command, "hoggfit", "train", "--formula", FORMULA, "--no-plots", "--data")
-    train("all.csv")  # so that neither side compiles
-    together = seconds(partial(train, "all.csv", "--by", "segment"))
-    apart = np.sum([seconds(partial(train, f"{number}.csv")) for number in range(len(parts))])
-    print(
-        f"fifty segments: {together:.1f} s, {together / apart:.3f} of fifty commands "
-        f"({apart:.0f} s); limit 0.2"
-    )
+    for formula in ("y ~ x0", FORMULA):
+        train = partial(command, "hoggfit", "train", "--formula", formula, "--no-plots", "--data")
+        train("all.csv")  # so that neither side compiles
+        together = seconds(partial(train, "all.csv", "--by", "segment"))
+        apart = sum(seconds(partial(train, f"{number}.csv")) for number in range(len(parts)))
+        print(
+            f"fifty segments, {formula}: {together:.1f} s, {together / apart:.3f} of fifty commands "
+            f"({apart:.0f} s); limit 0.2"
+        )
 
 
 CHECKS = {check.__name__: check for check in (ten_rows, million_rows, serving, segments)}

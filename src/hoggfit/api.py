@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from hoggfit.jobs.options import ModelOptions, TrainOptions, build
-from hoggfit.jobs.signals import sigterm_interrupts
+from hoggfit.jobs.process import sigterm_interrupts
 from hoggfit.table.options import ReadOptions
 from hoggfit.workflow.options import FitOptions
 

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,8 +28,9 @@ def atomic_file(path: str | Path) -> Iterator[Path]:
     partial = _beside(path)
     try:
         yield partial
-        with partial.open("r+b") as written:
-            os.fsync(written.fileno())
+        if not path.is_relative_to(tempfile.gettempdir()):  # what lies there need not outlast a power cut
+            with partial.open("r+b") as written:
+                os.fsync(written.fileno())
         if path.is_file():
             shutil.copymode(path, partial)
         partial.replace(path)

@@ -13,7 +13,7 @@ from hoggfit.cli.arguments import Parser, add_options, read_values
 from hoggfit.cli.commands import COMMANDS
 from hoggfit.errors import InputError
 from hoggfit.jobs.options import build
-from hoggfit.jobs.signals import Terminated, sigterm_interrupts
+from hoggfit.jobs.process import Terminated, collect_garbage_rarely, sigterm_interrupts
 from hoggfit.jobs.terminal import printable
 from hoggfit.tracking.runs import end_run
 from hoggfit.tracking.store import StoreError, quieten, store_errors
@@ -23,8 +23,7 @@ DONE, FAULT, BAD_INPUT, NONE_PASSED = 0, 1, 2, 3
 
 
 def main(words: Sequence[str] | None = None) -> int:
-    # Imports make millions of objects and no garbage. Collecting as they go costs over a second.
-    gc.set_threshold(200_000, 50, 50)
+    collect_garbage_rarely()
     quieten()
     try:
         with sigterm_interrupts(), _progress_on_stderr():
@@ -38,7 +37,7 @@ def main(words: Sequence[str] | None = None) -> int:
             error, "interrupted", 128 + (signal.SIGTERM if isinstance(error, Terminated) else signal.SIGINT)
         )
     finally:
-        gc.freeze()  # nor need they be searched at exit
+        gc.freeze()  # or the interpreter searches every object once more at exit
 
 
 def _run(words: Sequence[str] | None) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hoggfit.bundle import Bundle, Model
+from hoggfit.bundle import Model
 from hoggfit.errors import InputError
 from hoggfit.files import write_json
 from hoggfit.jobs.contest import Decision, Keys, contest
@@ -26,45 +26,43 @@ SUSPECTS = "suspect_rows.npy"  # the keys of the new rows on which the champion'
 def register(
     tracker: Tracker, name: str, force: bool, summary: dict[str, Any], table: Table, fingerprint: str
 ) -> dict[str, Any]:
-    """Return the summary with the outcome under "registry". The run is already whole, so no alias can
-    point at a partial one."""
+    """Return the summary with the outcome under "registry". The run must already be logged whole."""
     run_id = summary["run_id"]
+    entry: dict[str, Any] = {"name": name, "version": None, "alias": None}
     with tempfile.TemporaryDirectory(prefix="hoggfit-") as folder:
-        scratch, files = Path(folder), Path(folder, "artifacts")
-        files.mkdir()
-        entry: dict[str, Any] = {"name": name, "version": None, "alias": None}
-        if "model_uri" not in summary:
-            entry["reason"] = "No Bayesian model passed the convergence gate, so nothing was registered."
-        else:
+        scratch = Path(folder)
+        if "model_uri" in summary:
             challenger = _load(tracker, summary, scratch)
             tags = {FINGERPRINT: fingerprint}
-            while not entry["alias"]:  # again only if another job changed the champion meanwhile
-                standing = tracker.call(registry.standing, name)
-                decision = _decide(tracker, standing, challenger, table, scratch)
-                alias, reason = CHAMPION if decision.promote or force else CHALLENGER, decision.reason
-                if force and not decision.promote:
-                    reason = f"Promoted by --force, against this finding: {reason}"
-                elif not decision.promote:
-                    reason += " To promote it anyway, run again with --force."
-                if alias == CHALLENGER and decision.suspects is not None:
-                    np.save(files / SUSPECTS, decision.suspects)
-                    tracker.call(runs.upload, run_id, files)
-                version = entry["version"] or tracker.call(
-                    registry.add_version, name, summary["model_uri"], run_id, tags
-                )
-                entry["version"], champion = version, standing.get(CHAMPION)
-                if tracker.call(registry.set_alias, name, version, alias, reason, champion):
-                    entry |= {"alias": alias, "reason": reason, "against": champion and champion.number}
-                    entry |= decision.evidence
+            entry["version"] = tracker.call(registry.add_version, name, summary["model_uri"], run_id, tags)
+        else:
+            entry["reason"] = "No Bayesian model passed the convergence gate, so nothing was registered."
+        while "reason" not in entry:  # again only if another job changed the champion meanwhile
+            standing = tracker.call(registry.standing, name)
+            decision = _decide(tracker, standing, challenger, table, scratch)
+            alias, reason = _outcome(decision, force)
+            if alias == CHALLENGER and decision.suspects is not None:
+                np.save(scratch / SUSPECTS, decision.suspects)
+                tracker.call(runs.upload, run_id, scratch, [Path(SUSPECTS)])
+            champion = standing.get(CHAMPION)
+            if tracker.call(registry.set_alias, name, entry["version"], alias, reason, champion):
+                entry |= {"alias": alias, "reason": reason, "against": champion and champion.number}
+                entry |= decision.evidence
         summary = summary | {"registry": entry}
-        write_json(files / SUMMARY, summary)
-        tracker.call(runs.upload, run_id, files)
-        numbers = {
-            f"retraining/{key}": value for key, value in entry.items() if isinstance(value, int | float)
-        }
-        tags = {f"retraining/{key}": entry[key] for key in ("name", "alias", "reason")}
-        tracker.call(runs.annotate, run_id, finite(numbers), tags)
+        write_json(scratch / SUMMARY, summary)
+        tracker.call(runs.upload, run_id, scratch, [Path(SUMMARY)])
+    numbers = {f"retraining/{key}": value for key, value in entry.items() if isinstance(value, int | float)}
+    words = {f"retraining/{key}": entry[key] for key in ("name", "alias", "reason")}
+    tracker.call(runs.annotate, run_id, finite(numbers), words)
     return summary
+
+
+def _outcome(decision: Decision, force: bool) -> tuple[str, str]:
+    if decision.promote:
+        return CHAMPION, decision.reason
+    if force:
+        return CHAMPION, f"Promoted by --force, against this finding: {decision.reason}"
+    return CHALLENGER, f"{decision.reason} To promote it anyway, run again with --force."
 
 
 def _decide(
@@ -84,8 +82,7 @@ def _decide(
 
 def _load(tracker: Tracker, summary: dict[str, Any], scratch: Path) -> Model:
     """Load from the store, with the training rows, which also proves that what was logged can be read."""
-    bundle: Bundle = tracker.call(bundle_of, summary, ModelOptions(), scratch)
-    return bundle.load()
+    return tracker.call(bundle_of, summary, ModelOptions(), scratch).load()
 
 
 def _suspects(tracker: Tracker, held: Version | None, scratch: Path) -> Keys | None:

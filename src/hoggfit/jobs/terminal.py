@@ -2,8 +2,10 @@
 
 import shlex
 import shutil
+import sys
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 MOST_ROWS = 40
@@ -22,7 +24,7 @@ def show_training(summary: dict[str, Any]) -> str:
     if entry.get("alias"):
         model = f"models:/{entry['name']}@{entry['alias']}"
     command = shlex.join(
-        ["hoggfit", "predict", "--model", model, "--data", "new.csv", "--output", "scored.csv"]
+        [_program(), "predict", "--model", model, "--data", "new.csv", "--output", "scored.csv"]
     )
     closing = f"Run {summary['run_id']}." + (
         f" Score new rows with:\n  {command}" if "model_uri" in summary else ""
@@ -51,6 +53,14 @@ def show_prediction(summary: dict[str, Any]) -> str:
         title += "" if len(shown) == len(totals) else " (the first few; --totals-output writes all)"
         parts.append(f"{title}:\n" + _table(list(totals[0]), [list(row.values()) for row in shown]))
     return _join(*parts)
+
+
+def _program() -> str:
+    """After `make demo` the environment is not active, so the bare name would not be found."""
+    script = Path(sys.executable).with_name("hoggfit")
+    if shutil.which("hoggfit") or not script.exists():
+        return "hoggfit"
+    return str(script.relative_to(Path.cwd()) if script.parent.parent.parent == Path.cwd() else script)
 
 
 def _ladder(summary: dict[str, Any]) -> list[str]:

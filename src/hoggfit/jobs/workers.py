@@ -14,6 +14,7 @@ from typing import Any
 
 from hoggfit.cores import core_count
 from hoggfit.errors import InputError
+from hoggfit.jobs.process import collect_garbage_rarely
 from hoggfit.version import __version__
 
 CONNECT_SECONDS = 10
@@ -106,6 +107,7 @@ def _serve_until_orphaned(parent: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
+    collect_garbage_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the job hears Ctrl-C too, and ends us
     threading.Thread(target=watch, daemon=True).start()
 

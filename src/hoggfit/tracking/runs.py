@@ -25,19 +25,22 @@ def send(run: RunFolder, final: bool = True) -> str:
     client = open_client()
     record = run.record()
     receipt = _open(client, run)
+    if receipt.get("ended") and record["tags"][KIND] != "model":  # only a model gains more: weight and plots
+        return receipt["run_id"]
     before = json.dumps(receipt)
     for child in run.children():
         send(child, final)
     try:
-        _send_values(client, record, receipt)
+        is_whole = "status" in record and (final or run.parent)
         if "status" in record:
             _send_model(client, run, receipt)
-            if final or run.parent:
-                _complete_summary(run, receipt)
-                _send_files(client, run, receipt, final)
-                if not receipt.get("ended"):
-                    client.set_terminated(receipt["run_id"], record["status"])
-                    receipt["ended"] = True
+        if is_whole:  # before the values, which MLflow would otherwise read back to find the run's folder
+            _complete_summary(run, receipt)
+            _send_files(run, receipt, final)
+        _send_values(client, record, receipt)
+        if is_whole and not receipt.get("ended"):
+            client.set_terminated(receipt["run_id"], record["status"])
+            receipt["ended"] = True
     finally:
         if json.dumps(receipt) != before:
             run.write_receipt(receipt)
@@ -76,11 +79,14 @@ def forget_unknown(run: RunFolder) -> None:
             run.write_receipt({})
 
 
-def upload(run_id: str, folder: Path) -> None:
-    """Add the folder's files to a run's artifacts."""
+def upload(run_id: str, folder: Path, names: list[Path] | None = None) -> None:
+    """Add a folder's files, or the named ones, to a run's artifacts.
+
+    One at a time, because MLflow then replaces each atomically; a whole folder it copies in place.
+    """
     client = open_client()
-    for name in _files(folder):
-        _upload_file(client, run_id, folder, name)
+    for name in _files(folder) if names is None else names:
+        client.log_artifact(run_id, str(folder / name), name.parent.as_posix() if name.parent.parts else None)
 
 
 def annotate(run_id: str, metrics: dict[str, float], tags: dict[str, Any]) -> None:
@@ -110,8 +116,13 @@ def _open(client: "MlflowClient", run: RunFolder) -> dict[str, Any]:
     name = record["name"][:LONGEST_NAME]
     if run.parent:
         above = _open(client, run.parent)
-        info = client.create_run(above["experiment_id"], tags={PARENT: above["run_id"]}, run_name=name).info
-        receipt = {"run_id": info.run_id, "experiment_id": info.experiment_id, "sent": []}
+        tags = {key: str(value)[:LONGEST_VALUE] for key, value in record["tags"].items()}
+        info = client.create_run(above["experiment_id"], None, tags | {PARENT: above["run_id"]}, name).info
+        receipt = {
+            "run_id": info.run_id,
+            "experiment_id": info.experiment_id,
+            "sent": [f"tags/{key}" for key in tags],
+        }
     else:
         receipt = _open_top(client, name, record.get("experiment"), record.get("launcher"))
     run.write_receipt(receipt)
@@ -199,18 +210,16 @@ def _complete_summary(run: RunFolder, receipt: dict[str, Any]) -> None:
     run.write_summary(summary)
 
 
-def _send_files(client: "MlflowClient", run: RunFolder, receipt: dict[str, Any], with_plots: bool) -> None:
-    for name in _files(run.artifacts):
-        entry = f"files/{name.as_posix()}"
-        if entry not in receipt["sent"] and (with_plots or name.parts[0] != PLOTS):
-            _upload_file(client, receipt["run_id"], run.artifacts, name)
-            receipt["sent"].append(entry)
+def _send_files(run: RunFolder, receipt: dict[str, Any], with_plots: bool) -> None:
+    ready = {
+        f"files/{name.as_posix()}": name
+        for name in _files(run.artifacts)
+        if with_plots or name.parts[0] != PLOTS
+    }
+    missing = {entry: name for entry, name in ready.items() if entry not in receipt["sent"]}
+    upload(receipt["run_id"], run.artifacts, list(missing.values()))
+    receipt["sent"] += missing
 
 
 def _files(folder: Path) -> list[Path]:
     return sorted(file.relative_to(folder) for file in folder.rglob("[!.]*") if file.is_file())
-
-
-def _upload_file(client: "MlflowClient", run_id: str, folder: Path, name: Path) -> None:
-    """One file at a time, because MLflow then replaces it atomically; a whole folder it copies in place."""
-    client.log_artifact(run_id, str(folder / name), name.parent.as_posix() if name.parent.parts else None)

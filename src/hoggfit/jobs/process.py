@@ -1,9 +1,15 @@
-"""SIGTERM as an exception, so that it unwinds a job the way Ctrl-C does."""
+"""Settings of the process that runs a job."""
 
+import gc
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+
+def collect_garbage_rarely() -> None:
+    """Imports make millions of objects and no garbage. Collecting as they go costs over a second."""
+    gc.set_threshold(200_000, 50, 50)
 
 
 class Terminated(KeyboardInterrupt):
@@ -16,7 +22,7 @@ def _raise(*_: object) -> None:
 
 @contextmanager
 def sigterm_interrupts() -> Iterator[None]:
-    """Leave alone a program that has its own handler, and any thread but the main one."""
+    """Make SIGTERM unwind a job as Ctrl-C does, unless the program has a handler of its own."""
     ours = (
         threading.current_thread() is threading.main_thread()
         and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
