@@ -1,5 +1,7 @@
 """Scoring new rows, and the stored fit."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -203,3 +205,14 @@ def test_credibility_of_nested_and_sloped_groups():
         for each in (frame, frame.assign(x=frame["x"] - 1e4))
     )
     np.testing.assert_allclose(far, near, atol=0.03)
+
+
+@pytest.mark.parametrize(
+    "folder", sorted((Path(__file__).parent / "stored").glob("*/")), ids=lambda path: path.name
+)
+def test_fits_stored_by_released_versions_still_open_whole(folder):
+    """Never regenerate these: a new format gets a new folder, and a migration for the old ones."""
+    stored, expected = Fit.load(folder), pd.read_csv(folder / "expected.csv", float_precision="round_trip")
+    scored = stored.predict(expected.loc[:, ~expected.columns.str.startswith("pred_")], allow_failed=True)
+    pd.testing.assert_frame_equal(scored, expected, rtol=1e-6, check_dtype=False)
+    assert set(stored.parameters) == set(stored.summary()["parameters"]) and len(stored.rows)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats, Ints
+from hoggfit.checks.convergence import diagnose
 from hoggfit.cores import blocks, spread
 from hoggfit.formula import Design
 from hoggfit.inference.arrangement import Arrangement
@@ -18,6 +19,8 @@ from hoggfit.model.parts import Model
 from hoggfit.model.trace import tape_of
 from hoggfit.posterior.draws import Draws
 from hoggfit.posterior.rows import RowDraws
+
+_RHAT_LIMIT, _MOST_DIVERGENT = 1.1, 0.02
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,15 @@ class Refit:
         self.draws: Draws = (
             Hamiltonian(self.centre, settings).sample(settings, self._positions).in_user_units(model)
         )
+
+    @cached_property
+    def is_sound(self) -> bool:
+        """A looser gate than a model's own, as the run is short and gives only one figure for each row."""
+        values = np.array(
+            [v for v in self.draws.parameters().values() if np.ptp(v) > 1e-12 * np.abs(v).max()]
+        )
+        rhat = diagnose(values.reshape(-1, self.draws.count), self.draws.chains)[:, 0]
+        return bool(np.all(rhat < _RHAT_LIMIT) and self.draws.diverging.mean() < _MOST_DIVERGENT)
 
     @cached_property
     def log_evidence(self) -> Estimate:

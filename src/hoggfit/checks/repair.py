@@ -62,14 +62,16 @@ class _Repair:
             first, second = self.whole.log_evidence, refit.log_evidence
             indirect = Estimate(first.value - second.value, float(np.hypot(first.error, second.error)))
             estimate = min(estimate, indirect, key=lambda each: each.error)
-        self.found[row] = "refit", estimate
+        self.found[row] = "refit", estimate if refit.is_sound else replace(estimate, error=np.inf)
 
     def in_folds(self, rows: Ints, folds: int) -> None:
         # Rows of one group go to different folds, so that each keeps the others' evidence.
         for term in self.model.terms:
             rows = rows[np.argsort(term.codes[rows], kind="stable")]
         for fold in (rows[number::folds] for number in range(folds)):
-            values, errors = average(self.model, self.refit(fold).draws, self.design, fold)
+            refit = self.refit(fold)
+            values, errors = average(self.model, refit.draws, self.design, fold)
+            errors += 0 if refit.is_sound else np.inf
             self.found |= {
                 row: ("k-fold", Estimate(*both))
                 for row, *both in zip(fold.tolist(), values, errors, strict=True)
@@ -131,16 +133,17 @@ def _refit_the_rest(work: _Repair, rows: Ints, suspect: Ints) -> None:
         work.alone(row)
 
 
-def leave_groups_out(model: Model, design: Design, groups: Ints, seed: int) -> Floats:
-    """Return each row's log score when its whole group is unseen, from up to ten folds of groups."""
+def leave_groups_out(model: Model, design: Design, groups: Ints, seed: int) -> tuple[Floats, int]:
+    """Return each row's log score when its whole group is unseen, and how many folds did not converge."""
     count = int(groups.max()) + 1
     # Groups are dealt out by size, which keeps the folds about equal.
     fold_of = np.argsort(np.argsort(-np.bincount(groups), kind="stable")) % min(count, _FOLDS)
-    scores = np.empty(model.n_rows)
+    scores, unsound = np.empty(model.n_rows), 0
     for fold in range(min(count, _FOLDS)):
         logging.getLogger("hoggfit").info("%s: leaving groups out, fold %d", model.spec.name, fold + 1)
         rows = np.flatnonzero(fold_of[groups] == fold)
         refit = Refit(model, rows, Settings(1000, 2, 150, (seed, 2, fold)))
         scores[rows] = average(model, refit.draws, design, rows)[0]
+        unsound += not refit.is_sound
     assert design.y is not None
-    return scores + model.likelihood.log_jacobian(design.y)
+    return scores + model.likelihood.log_jacobian(design.y), unsound

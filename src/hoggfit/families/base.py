@@ -41,6 +41,7 @@ class Parameter:
 class Family(ABC):
     name: str
     title: str
+    reading = ""  # what the report says of its parameters
     link: Link
     parameters: tuple[Parameter, ...] = ()
     roles: tuple[str, ...] = ("weights",)

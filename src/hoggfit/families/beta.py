@@ -19,6 +19,7 @@ def _shapes(p: Values) -> tuple[Any, Any]:
 class Beta(Family):
     name = "beta"
     title = "Beta"
+    reading = "The mean is mu and the variance is mu (1 − mu) / (1 + phi)."
     link = "logit"
     parameters = (Parameter("phi", lambda s: Prior("LogNormal", (3 - np.log(s.weight), 4))),)
     lowest, highest = 0.0, 1.0

@@ -18,6 +18,7 @@ def _shape(p: Values) -> Any:
 class Gamma(Family):
     name = "gamma"
     title = "Gamma"
+    reading = "The mean is mu and the variance is mu² / shape."
     link = "log"
     parameters = (Parameter("shape", lambda s: Prior("LogNormal", (1 - np.log(s.weight), 4))),)
     rivals = ("log_y", "student_t+log_y")

@@ -12,6 +12,7 @@ from hoggfit.families.location_scale import LocationScale, sigma_information, to
 class Laplace(LocationScale):
     name = "laplace"
     title = "Laplace"
+    reading = "Here mu is the median and sigma is the mean absolute error."
 
     def distribution(self, pm: Any, p: Values) -> Any:
         return pm.Laplace.dist(p["mu"], total_scale(p))

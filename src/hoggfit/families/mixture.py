@@ -24,6 +24,10 @@ def _background(p: Values) -> Values:
 class Mixture(Family):
     name = "mixture"
     title = "outlier mixture"
+    reading = (
+        "A row comes from Normal(mu, sigma) or, with probability outlier_share, from "
+        "Normal(outlier_mean, outlier_sd)."
+    )
     link = "identity"
     parameters = (
         SIGMA,

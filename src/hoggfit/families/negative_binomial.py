@@ -14,6 +14,7 @@ from hoggfit.families.prior import Prior
 class NegativeBinomial(Poisson):
     name = "negative_binomial"
     title = "negative binomial"
+    reading = "The variance is mu + mu² / alpha."
     # Broad on the log scale, so that it reaches both wild counts and nearly Poisson ones.
     parameters = (Parameter("alpha", lambda _: Prior("LogNormal", (1.5, 2.5))),)
     rivals = ()

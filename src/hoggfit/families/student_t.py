@@ -14,6 +14,7 @@ from hoggfit.families.prior import Prior
 class StudentT(LocationScale):
     name = "student_t"
     title = "Student-t"
+    reading = "Here sigma is the scale, not the standard deviation, and nu is the degrees of freedom."
     parameters = (SIGMA, Parameter("nu", lambda _: Prior("Gamma", (2, 0.1)), floor=1.0))
     is_robust = True
     has_all_moments = False

@@ -7,7 +7,7 @@ from hoggfit.formula.limits import MAX_COLUMNS, MAX_DEGREE
 from hoggfit.formula.syntax import Node
 from hoggfit.table.labels import tidy_label
 
-_PARAMETER_NAMES = frozenset(
+PARAMETER_NAMES = frozenset(
     ("sigma", "nu", "alpha", "shape", "phi", "Intercept", "outlier_share", "outlier_mean", "outlier_sd")
 )
 _ARGUMENTS = {
@@ -43,7 +43,7 @@ class Factor:
             return f"C({self.expression.node.text})"
         if self.kind != "column":
             return self.key
-        return f"`{self.column}`" if self.column in _PARAMETER_NAMES else self.column
+        return f"`{self.column}`" if self.column in PARAMETER_NAMES else self.column
 
 
 def read_factor(node: Node) -> Factor:

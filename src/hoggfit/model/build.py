@@ -48,6 +48,10 @@ class Builder:
             terms += [self._term(name, prefix, g, reaches[name], pooled, priors) for g in predictor.groups]
         scalars = self._scalars(likelihood, scales, priors)
         model = Model(spec, likelihood, data, tuple(linears), scalars, tuple(terms), np.empty(0), priors)
+        for name in scalars.keys() & {name for linear in linears for name in linear.names}:
+            raise InputError(
+                f'Model "{spec.name}" has a parameter "{name}". Rename that column, or write I({name}).'
+            )
         if not len(model.free) and not terms:
             raise InputError(f'Model "{spec.name}" has nothing to estimate. Free a parameter in --prior.')
         return replace(model, start=default_start(model, reaches))

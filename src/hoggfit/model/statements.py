@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from hoggfit.errors import InputError
 from hoggfit.families.prior import ARGUMENTS, Prior
+from hoggfit.formula.factors import PARAMETER_NAMES
 
 type Belief = Prior | float  # a float fixes the parameter
 
@@ -63,20 +64,7 @@ class Lookup:
 
     def _quoted_otherwise(self, name: str) -> str | None:
         bare = name.replace("`", "")
-        return None if bare.isidentifier() and bare in _RESERVED else self._unquoted.get(bare)
-
-
-_RESERVED = (
-    "Intercept",
-    "sigma",
-    "nu",
-    "alpha",
-    "shape",
-    "phi",
-    "outlier_share",
-    "outlier_mean",
-    "outlier_sd",
-)
+        return None if bare in PARAMETER_NAMES else self._unquoted.get(bare)
 
 
 def _suited(belief: Belief, name: str, floor: float, is_correlation: bool) -> Belief:

@@ -7,15 +7,6 @@ from hoggfit.plots.rows import AnyFit, modelled_name
 from hoggfit.posterior import Fit
 
 _MOST_TERMS = 12
-_VARIANCES = {
-    "negative_binomial": "The variance is mu + mu² / alpha.",
-    "gamma": "The mean is mu and the variance is mu² / shape.",
-    "beta": "The mean is mu and the variance is mu (1 − mu) / (1 + phi).",
-    "laplace": "Here mu is the median and sigma is the mean absolute error.",
-    "student_t": "Here sigma is the scale, not the standard deviation, and nu is the degrees of freedom.",
-    "mixture": "A row comes from Normal(mu, sigma) or, with probability outlier_share, from "
-    "Normal(outlier_mean, outlier_sd).",
-}
 
 
 def lines(fit: AnyFit, design: Design) -> list[str]:
@@ -53,7 +44,7 @@ def notes(fit: AnyFit) -> list[str]:
         "Numbers are posterior means." if isinstance(fit, Fit) else "Numbers are least-squares estimates."
     ]
     if isinstance(fit, Fit):
-        said.append(_VARIANCES.get(fit.family.name, ""))
+        said.append(fit.family.reading)
     if encoding.success is not None:
         said.append(f'"{encoding.success}" counts as 1 and "{encoding.failure}" as 0.')
     if roles.weights:

@@ -76,10 +76,9 @@ def fit_model(problem: Problem, name: str) -> Fit:
     record |= found
     fit.groups = group_table(fit, design)
     if problem.clusters is not None and fit.converged:
-        fit.rows["elpd_group"] = scores = leave_groups_out(model, design, problem.clusters, options.seed)
-        record["group_cv"] = dict(
-            zip(("elpd", "elpd_se"), total_and_error(scores, problem.clusters), strict=True)
-        )
+        fit.rows["elpd_group"], unsound = leave_groups_out(model, design, problem.clusters, options.seed)
+        elpd, error = total_and_error(fit.pointwise(), problem.clusters)
+        record["group_cv"] = {"elpd": elpd, "elpd_se": error, "folds_in_doubt": unsound}
     if problem.held_out is not None:
         observed = fit.observed(problem.held_out)
         assert observed is not None

@@ -132,6 +132,12 @@ def verdict(
     said: list[str | None] = [_choice(models, choice)]
     if groups:
         said.append(f'Models were compared on groups of "{groups}" that they had not seen.')
+        if unsound := [
+            name for name, model in models.items() if model.get("group_cv", {}).get("folds_in_doubt")
+        ]:
+            said.append(
+                f"Some of those refits did not converge, so the scores of {_listed(unsound)} are rough."
+            )
     checks = best.record["checks"]
     if checks["problems"]:
         said.append(f"Even the best model fits badly: {'; '.join(checks['problems'])}.")
