@@ -212,7 +212,7 @@ def test_credibility_of_nested_and_sloped_groups():
 )
 def test_fits_stored_by_released_versions_still_open_whole(folder):
     """Never regenerate these: a new format gets a new folder, and a migration for the old ones."""
-    stored, expected = Fit.load(folder), pd.read_csv(folder / "expected.csv", float_precision="round_trip")
+    stored, expected = Fit.load(folder), pd.read_csv(folder / "expected.csv")
     scored = stored.predict(expected.loc[:, ~expected.columns.str.startswith("pred_")], allow_failed=True)
     pd.testing.assert_frame_equal(scored, expected, rtol=1e-6, check_dtype=False)
     assert set(stored.parameters) == set(stored.summary()["parameters"]) and len(stored.rows)

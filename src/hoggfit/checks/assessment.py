@@ -121,5 +121,5 @@ def _problems(checks: dict[str, Any], prob: float, count: int) -> list[str]:
             problems.append(
                 f"the data's {name}, {observed:.4g}, is far beyond the {expected:.4g} that it expects"
             )
-    problems += [f"the residuals curve with {each['predictor']}" for each in checks["curvature"][:3]]
+    problems += [f"the residuals curve with {each['predictor']}" for each in checks["curvature"]]
     return problems

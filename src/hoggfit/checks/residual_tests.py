@@ -11,7 +11,7 @@ from hoggfit.table.labels import backquoted
 
 SIGNIFICANCE = 0.01
 _MOST_ROWS = 50_000  # ample power; what needs more rows to be seen does not matter
-_CURVATURE_SIGNIFICANCE, _LEAST_SHARE = 0.001, 0.005
+_CURVATURE_SIGNIFICANCE, _LEAST_SHARE, _MOST_CURVES = 0.001, 0.005, 3
 
 
 def _some(count: int) -> slice:
@@ -66,34 +66,46 @@ def fan_and_tails(residuals: Floats, X: Floats) -> dict[str, float | None]:
 
 
 def curvature(residuals: Floats, design: Design, X: Floats) -> list[dict[str, Any]]:
-    """Return the numeric predictors along which a cubic explains a real share of the residuals."""
+    """Return the numeric predictors along which a cubic explains a real share of the residuals.
+
+    Each is judged after the stronger ones are taken out, so that it does not get the blame for them.
+    """
     some = _some(len(residuals) * max(1, X.shape[1] // 10))
     basis, left = _orthonormal(X[some]), residuals[some] - residuals[some].mean()
-    left -= basis @ (left @ basis)
     numeric = [name for name, variable in design.encoding.variables.items() if variable.kind != "label"]
-    freedom, found = len(left) - basis.shape[1] - 4, []
-    for name in numeric if freedom > 5 else ():
-        x = np.asarray(design.columns[name], dtype=float)[some]
-        if not x.std():
-            continue
-        x = (x - x.mean()) / x.std()
-        gains, known = [], np.empty((len(x), 0))
-        for column in (x, x * x, x * x * x):
-            new = column - column.mean()
-            new -= basis @ (new @ basis) + known @ (new @ known)
-            is_new = new @ new > 1e-8 * len(x)
-            known = np.column_stack([known, new / np.linalg.norm(new)]) if is_new else known
-            gains.append((left @ known[:, -1]) ** 2 / (left @ left) if is_new else 0.0)
-        share, count = min(sum(gains), 1 - 1e-12), known.shape[1]
-        p = (
-            special.fdtrc(count, freedom, share / count / ((1 - share) / freedom)) * len(numeric)
-            if count
-            else 1.0
-        )
-        if p < _CURVATURE_SIGNIFICANCE and share > _LEAST_SHARE:
-            formula = _formula_to_try(design, name, is_quadratic=bool(gains[1] > 0.8 * share))
-            found.append({"predictor": name, "p": float(p), "share": float(share), "formula": formula})
-    return sorted(found, key=lambda each: -each["share"])
+    powers = {name: _powers(np.asarray(design.columns[name], dtype=float)[some]) for name in numeric}
+    found: list[dict[str, Any]] = []
+    while powers and len(found) < _MOST_CURVES and (freedom := len(left) - basis.shape[1] - 4) > 5:
+        left = left - basis @ (left @ basis)
+        news = {name: _new_directions(columns, basis) for name, columns in powers.items()}
+        gains = {name: (new @ left) ** 2 / (left @ left) for name, new in news.items()}
+        name = max(gains, key=lambda name: gains[name].sum())
+        share, count = min(gains[name].sum(), 1 - 1e-12), int(news[name].any(axis=1).sum())
+        if not share > _LEAST_SHARE:
+            break
+        p = special.fdtrc(count, freedom, share / count / ((1 - share) / freedom)) * len(numeric)
+        if not p < _CURVATURE_SIGNIFICANCE:
+            break
+        formula = _formula_to_try(design, name, is_quadratic=bool(gains[name][1] > 0.8 * share))
+        found.append({"predictor": name, "p": float(p), "share": float(share), "formula": formula})
+        basis = np.hstack([basis, news[name].T])
+        del powers[name]
+    return found
+
+
+def _powers(x: Floats) -> Floats:
+    x = (x - x.mean()) / (x.std() or 1.0)
+    powers = np.array([x, x * x, x * x * x])
+    return powers - powers.mean(axis=1, keepdims=True)
+
+
+def _new_directions(vectors: Floats, basis: Floats) -> Floats:
+    """Return each row made orthonormal to the basis and the rows before it, or zeros if nothing is left."""
+    new = vectors - (vectors @ basis) @ basis.T
+    for index, vector in enumerate(new):
+        vector -= (new[:index] @ vector) @ new[:index]
+        vector *= (vector @ vector) ** -0.5 if vector @ vector > 1e-8 * len(vector) else 0
+    return new
 
 
 def _formula_to_try(design: Design, name: str, is_quadratic: bool) -> str | None:
