@@ -26,9 +26,10 @@ def assess(fit: Fit, design: Design, loo: Loo) -> tuple[dict[str, Any], pd.DataF
             "line": design.lines,
             "key": design.row_keys(),
             "elpd_loo": loo.elpd,
-            "pareto_k": loo.pareto_k,
+            "pareto_k": loo.pareto_k.copy(),
             **figures,
-        }
+        },
+        copy=False,
     )
     location = design.predictors[fit.likelihood.locations[0]].X
     named = {name: values for name, values in fit.draws.parameters().items() if np.ptp(values)}

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -129,6 +130,10 @@ class Design:
 
     def row_keys(self) -> NDArray[np.uint64]:
         """A hash of each row's values that does not depend on the other rows."""
+        return self._keys
+
+    @cached_property
+    def _keys(self) -> NDArray[np.uint64]:
         keys = np.zeros(self.n_rows, dtype=np.uint64)
         used = [(self.columns[name], self.encoding.variables[name].origin) for name in sorted(self.columns)]
         used += [(self.data[role], 0.0) for role in sorted(self.data)]

@@ -71,6 +71,7 @@ def fit_ols(design: Design, prob: float) -> OlsFit:
     }
     fitted = design.encoding.transform.inverse(y - residuals)
     rows = pd.DataFrame(
-        {"line": design.lines, "key": design.row_keys(), "fitted": fitted, "residual": standardised}
+        {"line": design.lines, "key": design.row_keys(), "fitted": fitted, "residual": standardised},
+        copy=False,
     )
     return OlsFit("ols", design.encoding, prob, {}, plain(record), rows=rows)
