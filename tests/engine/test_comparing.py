@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from ladders import every_response, fit, ladder
+from ladders import every_response, fit, ladder, problem
 from scipy import special, stats
+
+from hoggfit.errors import InputError
 
 FLAT = "Intercept ~ Normal(0, 1e9); x ~ Normal(0, 1e9); sigma ~ HalfNormal(1e9)"
 
@@ -185,3 +187,45 @@ def test_checks_pass_the_right_model_and_name_what_is_wrong_with_another():
     assert right["problems"] == [] and right["prior_driven"] == []
     assert "zeros" in " ".join(wrong["problems"]) and wrong["dispersion"] > 1.5
     assert fit(data, "normal ~ x", prior="x ~ Normal(0, 0.02)").record["checks"]["prior_driven"][0] == "x"
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"), [("bernoulli ~ c + (1 | g)", None), ("negative_binomial ~ 1", "poisson")]
+)
+def test_a_frequency_table_gives_what_its_expansion_does(formula, family):
+    rows = every_response(rows=3000, groups=25)[[formula.split()[0], "c", "g"]]
+    counted = rows.value_counts().reset_index(name="n")
+    long, short = ladder(rows, formula, family=family), ladder(counted, formula, family=family, weights="n")
+    assert short.best == long.best != next(iter(long.fits))
+    for ours, theirs in zip(short.summary["models"].values(), long.summary["models"].values(), strict=True):
+        for key in ("elpd_loo", "elpd_se", "elpd_diff_se", "p_loo"):
+            assert ours[key] == pytest.approx(theirs[key], abs=0.7)
+        assert bool(ours["checks"]["problems"]) == bool(theirs["checks"]["problems"])
+
+
+@pytest.mark.parametrize("model", ["hierarchical", "binomial+hierarchical"])
+def test_the_true_model_of_one_row_groups_passes_its_checks(model):
+    rng = np.random.default_rng(0)
+    x, effect = rng.normal(size=(2, 300))
+    data = pd.DataFrame({"x": x, "id": range(300), "n": 500, "se": 0.1})
+    y = rng.binomial(500, special.expit(x + effect / 2)) if "+" in model else rng.normal(x + effect / 2, 0.1)
+    options = {"trials": "n"} if "+" in model else {"se": "se", "prior": "sigma = 0"}
+    checks = fit(data.assign(y=y), "y ~ x + (1 | id)", model, **options).record["checks"]
+    assert checks["problems"] == [] and checks["metrics"]["loo_coverage_50"] == pytest.approx(0.5, abs=0.08)
+
+
+def test_a_prior_that_binds_is_named():
+    assert (
+        "x"
+        in fit(every_response(), "normal ~ x", prior="x ~ Uniform(0.8, 3)").record["checks"]["prior_driven"]
+    )
+
+
+def test_labels_are_held_out_in_the_order_of_their_numbers_or_not_at_all():
+    data = every_response(rows=120).assign(
+        period=[f"P{n % 12 + 1}" for n in range(120)], month=["Jan", "Feb"] * 60
+    )
+    assert problem(data, "normal ~ x", holdout="period >= P10").held_out.n_rows == 30
+    assert '"period" is "P12"' in problem(data, "normal ~ x", holdout="period").notices[0]
+    with pytest.raises(InputError, match="no order"):
+        problem(data, "normal ~ x", holdout="month")

@@ -116,3 +116,16 @@ def test_complete_no_and_partial_pooling_in_one_run():
     assert estimate(climbed.fits["unpooled"], "Intercept") == pytest.approx(own["observed"].mean(), abs=0.02)
     blend = partial["Z"] * partial["observed"] + (1 - partial["Z"]) * partial["population"]
     np.testing.assert_allclose(partial["mean"], blend, atol=0.04)
+
+
+def test_group_terms_choose_between_a_curves_mirror_images():
+    """Absorption and elimination rates can swap without changing one curve, but only the first varies."""
+    rng = np.random.default_rng(0)
+    s, t = np.arange(12).repeat(10), np.tile([0.25, 0.5, 1, 2, 3.5, 5, 7, 9, 12, 24], 12)
+    ke, ka, cl = np.exp(-2.45), rng.lognormal(0.47, 0.6, 12)[s], rng.lognormal(-3.2, 0.17, 12)[s]
+    y = 4.5 * ke * ka / cl * (np.exp(-ke * t) - np.exp(-ka * t)) / (ka - ke) + rng.normal(0, 0.5, 120)
+    curve = "4.5 * exp(ke + ka - cl) * (exp(-exp(ke) * t) - exp(-exp(ka) * t)) / (exp(ka) - exp(ke))"
+    fitted = fit(
+        pd.DataFrame({"s": s, "t": t, "y": y}), f"y ~ {curve}; ke ~ 1; ka + cl ~ 1 + (1 | s)", "hierarchical"
+    )
+    assert_recovers(fitted, {"ke~Intercept": -2.45, "sigma": 0.5})

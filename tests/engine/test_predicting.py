@@ -216,3 +216,11 @@ def test_fits_stored_by_released_versions_still_open_whole(folder):
     scored = stored.predict(expected.loc[:, ~expected.columns.str.startswith("pred_")], allow_failed=True)
     pd.testing.assert_frame_equal(scored, expected, rtol=1e-6, check_dtype=False)
     assert set(stored.parameters) == set(stored.summary()["parameters"]) and len(stored.rows)
+
+
+def test_scoring_without_the_weights_says_what_it_assumes(data, caplog):
+    fitted = fit(data, "normal ~ x", weights="w")
+    assert list(fitted.predict(data[["x"]])["pred_low"]) == list(
+        fitted.predict(data[["x"]].assign(w=1))["pred_low"]
+    )
+    assert 'no column "w"' in caplog.text

@@ -185,3 +185,13 @@ def test_a_champion_outlives_its_deleted_run(scratch):
     pd.testing.assert_frame_equal(scored("models:/line@champion", "table.csv"), expected)
     hoggfit("predict", "--data", "table.csv").refused("no finished run")
     assert "cannot be compared" in night(ROWS[:300])["reason"]
+
+
+def test_a_feed_whose_claims_vanish_is_held(scratch):
+    rng = np.random.default_rng(0)
+    policies = pd.DataFrame({"x": rng.normal(size=2400), "y": rng.poisson(0.13, 2400)})
+    counts = {"formula": "y ~ x", "models": "poisson"}
+    night(policies[:1200], **counts)
+    held = night(policies.assign(y=policies["y"] * (policies.index < 1200)), **counts)
+    assert held["alias"] == "challenger" and "which have 0" in held["reason"]
+    assert night(policies, **counts)["alias"] == "champion"

@@ -12,7 +12,7 @@ from hoggfit.formula import Design
 from hoggfit.model.predictors import predictors_of
 from hoggfit.posterior.fit import Fit
 
-_INFLUENTIAL = 5
+_INFLUENTIAL, _OBSERVATIONS = 5, 20_000
 # On large tables any flaw is significant, so a complaint also needs a flaw of this size.
 _LEAST_PIT_DISTANCE, _LEAST_RATIO, _LEAST_ZERO_GAP = 0.04, 1.1, 0.02
 _RARE = 0.005
@@ -20,27 +20,31 @@ _RARE = 0.005
 
 def assess(fit: Fit, design: Design, loo: Loo) -> tuple[dict[str, Any], pd.DataFrame]:
     """Return the record's "checks" and "residual_tests", and the table of rows."""
-    figures = predictive.row_figures(fit, design, loo)
-    rows = pd.DataFrame(
-        {
-            "line": design.lines,
-            "key": design.row_keys(),
-            "elpd_loo": loo.elpd,
-            "pareto_k": loo.pareto_k.copy(),
-            **figures,
-        },
-        copy=False,
-    )
-    location = design.predictors[fit.likelihood.locations[0]].X
+    cdf, figures = predictive.row_figures(fit, design, loo)
+    figures |= predictive.pit_and_residual(cdf)
+    columns: dict[str, Any] = {
+        "line": design.lines,
+        "key": design.row_keys(),
+        "elpd_loo": loo.elpd,
+        "pareto_k": loo.pareto_k.copy(),
+    }
+    observations, judged = design, figures
+    if (repeats := fit.likelihood.repeats(design.data)) is not None:
+        columns |= {"elpd_loo": loo.elpd * repeats, "repeats": repeats}
+        # Rows that stand for several observations are checked in proportion.
+        count = int(min(repeats.sum(), max(design.n_rows, _OBSERVATIONS)))
+        chosen = np.searchsorted(np.cumsum(repeats), (np.arange(count) + 0.5) * repeats.sum() / count)
+        observations, judged = design.take(chosen), predictive.pit_and_residual(cdf[chosen])
+    location = observations.predictors[fit.likelihood.locations[0]].X
     named = {name: values for name, values in fit.draws.parameters().items() if np.ptp(values)}
     moved = sensitivity.prior_sensitivity(
         np.array(list(named.values())).reshape(-1, fit.draws.count), fit.draws.log_prior
     )
     influence = np.nan_to_num(loo.lpd - loo.elpd)
     checks = {
-        **predictive.calibration(figures["loo_pit"], fit.prob),
-        "predictive": predictive.predictive_checks(fit, design),
-        "curvature": residual_tests.curvature(figures["residual"], design, location),
+        **predictive.calibration(judged["loo_pit"], fit.prob),
+        "predictive": predictive.predictive_checks(fit, observations),
+        "curvature": residual_tests.curvature(judged["residual"], observations, location),
         "prior_sensitivity": dict(zip(named, moved, strict=True)),
         "prior_driven": [list(named)[i] for i in np.argsort(-moved) if moved[i] > sensitivity.THRESHOLD],
         "influential_rows": [
@@ -54,10 +58,10 @@ def assess(fit: Fit, design: Design, loo: Loo) -> tuple[dict[str, Any], pd.DataF
         ],
     }
     if fit.family.is_discrete and fit.family.highest != 1:
-        checks["dispersion"] = predictive.dispersion(fit, design)
+        checks["dispersion"] = predictive.dispersion(fit, observations)
     if fit.family.is_discrete:
         checks["separated"] = _separating(fit, design, figures["fitted"])
-    checks["problems"] = _problems(checks, fit.prob, design.n_rows)
+    checks["problems"] = _problems(checks, fit.prob, observations.n_rows)
     checks["metrics"] = {
         "loo_pit_distance": checks["pit_distance"],
         "loo_coverage": _coverage(checks, fit.prob),
@@ -72,7 +76,7 @@ def assess(fit: Fit, design: Design, loo: Loo) -> tuple[dict[str, Any], pd.DataF
     if fit.family.has_sigma:
         sigma = predictors_of(fit.spec.plus("heteroscedastic"), design)["sigma"]
         tests = residual_tests.fan_and_tails(figures["residual"], sigma.X)
-    return {"checks": checks, "residual_tests": tests}, rows
+    return {"checks": checks, "residual_tests": tests}, pd.DataFrame(columns | figures, copy=False)
 
 
 def _separating(fit: Fit, design: Design, fitted: Floats) -> list[str]:

@@ -28,6 +28,8 @@ class Convergence:
 
     @property
     def faults(self) -> list[str]:
+        if np.isnan(self.rhat_max + self.ess_min):
+            return ["chains that do not move"]
         checks = {
             f"R-hat {self.rhat_max:.3f}": self.rhat_max < RHAT_LIMIT,
             f"ESS {self.ess_min:.0f} for {self.slowest}": self.ess_min > ESS_FLOOR,

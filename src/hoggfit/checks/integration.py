@@ -12,13 +12,13 @@ from hoggfit.model.tape import Tape
 from hoggfit.posterior.rows import RowDraws
 
 _NODES, _AGREEMENT = np.linspace(-1, 1, 41), 0.2
-_LARGEST_GROUP = 30
+_LARGEST_GROUP, _CDF_DRAWS = 30, 25
 _BUDGET = 40_000  # rows whose likelihood is evaluated on the grid
 
 
-def integrate(rows: RowDraws, tape: Tape, doubtful: Ints) -> dict[int, tuple[float, float]]:
-    """Return the elpd, on the modelled scale, and the new Pareto k of the rows for which this applies."""
-    if not rows.groups:
+def integrate(rows: RowDraws, tape: Tape, doubtful: Ints) -> dict[int, tuple[float, float, Floats]]:
+    """Return the elpd, on the modelled scale, the new Pareto k and the CDF of the rows where this applies."""
+    if not rows.groups or (rows.repeats is not None and rows.repeats.max() > 1):
         return {}
     factor = max(rows.groups, key=lambda group: len(group.levels)).factor
     terms = [index for index, group in enumerate(rows.groups) if group.factor == factor]
@@ -32,17 +32,18 @@ def integrate(rows: RowDraws, tape: Tape, doubtful: Ints) -> dict[int, tuple[flo
     chosen = chosen[np.cumsum(sizes[codes[chosen]]) <= _BUDGET].tolist()
     order, starts = np.argsort(codes, kind="stable"), np.concatenate([[0], np.cumsum(sizes)])
 
-    def work(row: int) -> tuple[float, float]:
+    def work(row: int) -> tuple[float, float, Floats]:
         members = order[starts[codes[row]] : starts[codes[row] + 1]]
         with np.errstate(all="ignore"):
-            smoothed = smooth(_conditional(rows, tape, terms, np.r_[row, members[members != row]])[None], 1.0)
-        return float(smoothed.elpd[0]), float(smoothed.pareto_k[0])
+            logs, cdf = _conditional(rows, tape, terms, np.r_[row, members[members != row]])
+            smoothed = smooth(logs[None], 1.0)
+        return float(smoothed.elpd[0]), float(smoothed.pareto_k[0]), cdf
 
     return dict(zip(chosen, spread(work, chosen), strict=True))
 
 
-def _conditional(rows: RowDraws, tape: Tape, terms: list[int], members: Ints) -> Floats:
-    """Return log p(first member | the others, all parameters but their group's effect) for each draw."""
+def _conditional(rows: RowDraws, tape: Tape, terms: list[int], members: Ints) -> tuple[Floats, Floats]:
+    """Return log p(first member | the others, all but their group's effect) by draw, and its mean CDF."""
     group, effects = rows.groups[terms[0]], rows.draws.effects[terms[0]]
     level, variance, effect = group.codes[members[0]], 0.0, 0.0
     loadings = np.ones(1) if len(members) == 1 else group.Z[members, 0]
@@ -64,14 +65,20 @@ def _conditional(rows: RowDraws, tape: Tape, terms: list[int], members: Ints) ->
     centre *= np.minimum(1, (4 * prior_sd / np.maximum(np.abs(centre), 1e-300)) ** 2)
     turns = _NODES[:, None] * np.arcsinh((6 * prior_sd + np.abs(centre)) / width)
     grid = centre + width * np.sinh(turns)
-    each = tape.log_likelihood(
-        linear | {effects.predictor: base + loadings[:, None, None] * grid}, scalars, data
-    )
-    each = np.nan_to_num(each, nan=-np.inf, neginf=-np.inf)
+    linear[effects.predictor] = base + loadings[:, None, None] * grid
+    each = np.nan_to_num(tape.log_likelihood(linear, scalars, data), nan=-np.inf, neginf=-np.inf)
     others = np.log(np.cosh(turns)) - 0.5 * (grid / prior_sd) ** 2 + each[1:].sum(axis=0)
     fine, coarse = (_log_sum((others + each[0])[::step]) - _log_sum(others[::step]) for step in (1, 2))
+    some = slice(None, None, max(1, rows.draws.count // _CDF_DRAWS))
+    few = (
+        {name: values[0][..., some] for name, values in linear.items()},
+        {n: v[some] for n, v in scalars.items()},
+    )
+    values = rows.likelihood.values(*few, {name: values[0] for name, values in data.items()})
+    weights = np.exp(others[:, some] - _log_sum(others[:, some]) - fine[some] + fine[some].min())
+    cdf = (rows.likelihood.family.cdf_range(values, data["y"][0]) * weights).sum(axis=(1, 2)) / weights.sum()
     # Where half the nodes give another answer, the grid has missed something.
-    return fine if np.mean(np.abs(fine - coarse)) < _AGREEMENT else np.full_like(fine, np.nan)
+    return fine if np.mean(np.abs(fine - coarse)) < _AGREEMENT else np.full_like(fine, np.nan), cdf
 
 
 def _log_sum(logs: Floats) -> Floats:

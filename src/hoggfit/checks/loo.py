@@ -1,6 +1,6 @@
 """PSIS-LOO for every row, on the response's own scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,11 +17,16 @@ _COMMON, _INFLUENTIAL = 0.05, 0.2
 
 @dataclass(frozen=True)
 class Loo:
+    """For one observation of each row."""
+
     elpd: Floats
     pareto_k: Floats
     lpd: Floats
     log_cap: Floats  # on the modelled scale; see `Smoothed`
     threshold: float  # the Pareto k above which this many draws give no sound answer
+    cdfs: dict[int, Floats] = field(
+        default_factory=dict
+    )  # of repaired rows, just below the response and at it
 
     @property
     def doubtful(self) -> Ints:
@@ -54,10 +59,3 @@ def psis_loo(rows: RowDraws, tape: Tape, efficiency: float, label: str) -> Loo:
     results[[0, 2]] += likelihood.log_jacobian(rows.design.y)
     elpd, pareto_k, lpd, log_cap = results
     return Loo(elpd, pareto_k, lpd, log_cap, min(0.7, 1 - 1 / np.log10(draws.count)))
-
-
-def total_and_error(pointwise: Floats, clusters: Ints | None = None) -> tuple[float, float]:
-    """Return the sum and its standard error, counting each cluster of rows as one observation."""
-    deviations = pointwise - pointwise.mean()
-    deviations = deviations if clusters is None else np.bincount(clusters, deviations)
-    return float(pointwise.sum()), float(np.sqrt(len(deviations) * deviations.var(ddof=len(deviations) > 1)))

@@ -17,32 +17,42 @@ _CDF_BUDGET = 60_000
 _REPLICATES, _CHECKED_ROWS = 200, 5000
 
 
-def row_figures(fit: Fit, design: Design, loo: Loo) -> dict[str, Floats]:
-    """Return each row's fitted value, LOO-PIT, quantile residual, and what its family adds."""
+def row_figures(fit: Fit, design: Design, loo: Loo) -> tuple[Floats, dict[str, Floats]]:
+    """Return each row's leave-one-out CDF just below and at its response, its fitted value, and any notes."""
     # A few draws suffice where leaving one row out hardly moves the posterior.
     leverage = float(np.clip(np.nan_to_num(loo.lpd - loo.elpd), 0, 1).mean())
     rows = fit.row_draws(design, int(np.clip(max(_CDF_BUDGET / design.n_rows, 2000 * leverage), 8, 2000)))
     family, likelihood = fit.family, rows.likelihood
-    jitter = keyed_generator("pit").random(design.n_rows)
 
     def work(chosen: Ints) -> dict[str, Floats]:
         with np.errstate(all="ignore"):
             inputs = rows.inputs(chosen)
             values, y = likelihood.values(*inputs), inputs[2]["y"]
             log_weights = np.fmin(-fit.tape.log_likelihood(*inputs), loo.log_cap[chosen, None])
-            weights = special.softmax(log_weights, axis=1)
-            pit = (weights * family.cdf(values, y)).sum(axis=1)
-            if family.is_discrete:  # randomised, so that it is uniform under the right model
-                pit += jitter[chosen] * ((weights * family.cdf(values, y - 1)).sum(axis=1) - pit)
-            pit = np.clip(np.nan_to_num(pit, nan=0.5), 0, 1)
+            cdf = (special.softmax(log_weights, axis=1) * family.cdf_range(values, y)).sum(axis=2).T
             notes = {name: note.mean(axis=1) for name, note in family.row_notes(values, y).items()}
-            fitted = typical_response(likelihood, values, fit.has_mean).mean(axis=1)
-        return {"fitted": fitted, "loo_pit": pit if likelihood.transform.increasing else 1 - pit, **notes}
+            return {
+                "cdf": cdf,
+                "fitted": typical_response(likelihood, values, fit.has_mean).mean(axis=1),
+                **notes,
+            }
 
     pieces = rows.blocks()
     results, back = spread(work, pieces), np.argsort(np.concatenate(pieces))
-    figures = {name: np.concatenate([result[name] for result in results])[back] for name in results[0]}
-    return figures | {"residual": special.ndtri(np.clip(figures["loo_pit"], 1e-12, 1 - 1e-12))}
+    figures = {
+        name: np.concatenate([result.pop(name) for result in results])[back] for name in list(results[0])
+    }
+    cdf = figures.pop("cdf")
+    for row, repaired in loo.cdfs.items():
+        cdf[row] = repaired
+    cdf = np.clip(np.nan_to_num(cdf, nan=0.5), 0, 1)
+    return cdf if likelihood.transform.increasing else 1 - cdf, figures
+
+
+def pit_and_residual(cdf: Floats) -> dict[str, Floats]:
+    """A discrete response's PIT is drawn within its step of the CDF, to be uniform under the right model."""
+    pit = cdf[:, 0] + keyed_generator("pit").random(len(cdf)) * (cdf[:, 1] - cdf[:, 0])
+    return {"loo_pit": pit, "residual": special.ndtri(np.clip(pit, 1e-12, 1 - 1e-12))}
 
 
 def calibration(pit: Floats, prob: float) -> dict[str, Any]:
@@ -90,7 +100,7 @@ def predictive_checks(fit: Fit, design: Design) -> dict[str, dict[str, Any]]:
     parts = np.array(spread(work, blocks(len(sample), rows.block_rows)))
     squares, sizes, zeros = parts[:, :3].sum(axis=0) / len(sample)
     extremes = transform.inverse(np.array([parts[:, 3].min(axis=0), parts[:, 4].max(axis=0)]))
-    statistics = {"spread": np.sqrt(squares), "tails": np.sqrt(squares) / sizes}
+    statistics = {"spread": np.sqrt(squares), "tails": np.sqrt(squares) / np.where(sizes > 0, sizes, np.nan)}
     if not (family.is_discrete and family.highest == 1):
         statistics |= dict(
             zip(("minimum", "maximum"), extremes if transform.increasing else extremes[::-1], strict=True)

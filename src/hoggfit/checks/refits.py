@@ -21,6 +21,7 @@ from hoggfit.posterior.draws import Draws
 from hoggfit.posterior.rows import RowDraws
 
 _RHAT_LIMIT, _MOST_DIVERGENT = 1.1, 0.02
+_CDF_DRAWS = 300
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,8 @@ class Estimate:
 class Refit:
     """A group left with no rows keeps its place and follows its prior, just as a new group would."""
 
-    def __init__(self, model: Model, left_out: Ints, settings: Settings, near: Centre | None = None) -> None:
-        self.model = model.take(np.delete(np.arange(model.n_rows), left_out)) if len(left_out) else model
-        arrangement = Arrangement(self.model)
+    def __init__(self, model: Model, settings: Settings, near: Centre | None = None) -> None:
+        arrangement = Arrangement(model)
         point = first_point(arrangement, model.start) if near is None else near.density.whitening.point
         self.centre = refine(find_centre(arrangement, point))
         self._settings = settings
@@ -83,6 +83,34 @@ class Refit:
         at_proposals = np.concatenate(spread(heights, blocks(len(proposals), 128)))
         found = bridge(at_posterior - log_normal(positions), at_proposals - log_normal(proposals))
         return replace(found, value=found.value + density.log_volume)
+
+
+def without_rows(model: Model, rows: Ints) -> Model:
+    return model.take(np.delete(np.arange(model.n_rows), rows)) if len(rows) else model
+
+
+def without_one_of_each(model: Model, rows: Ints) -> Model:
+    """A row that stands for several observations loses only one."""
+    if not model.likelihood.weights_multiply:
+        return without_rows(model, rows)
+    weights = model.data["weights"].copy()
+    weights[rows] -= 1
+    return without_rows(replace(model, data=model.data | {"weights": weights}), rows[weights[rows] <= 0])
+
+
+def cdf_ranges(model: Model, draws: Draws, design: Design, rows: Ints) -> Floats:
+    """Return each row's predictive CDF just below its response and at it, (rows, 2)."""
+    some = RowDraws(model.spec, draws.thinned(_CDF_DRAWS), design.take(rows))
+
+    def work(chosen: Ints) -> Floats:
+        with np.errstate(all="ignore"):
+            return (
+                model.likelihood.family.cdf_range(some.values(chosen), some.data["y"][chosen, None])
+                .mean(axis=2)
+                .T
+            )
+
+    return np.vstack(spread(work, some.blocks(np.arange(len(rows)))))
 
 
 def log_likelihood(model: Model, draws: Draws, design: Design, rows: Ints) -> Floats:

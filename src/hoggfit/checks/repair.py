@@ -11,7 +11,16 @@ import numpy as np
 from hoggfit.arrays import Floats, Ints
 from hoggfit.checks.integration import integrate
 from hoggfit.checks.loo import Loo
-from hoggfit.checks.refits import Estimate, Refit, average, bridge, log_likelihood
+from hoggfit.checks.refits import (
+    Estimate,
+    Refit,
+    average,
+    bridge,
+    cdf_ranges,
+    log_likelihood,
+    without_one_of_each,
+    without_rows,
+)
 from hoggfit.formula import Design
 from hoggfit.inference.arrangement import Arrangement
 from hoggfit.inference.centre import Centre, NoFiniteStart
@@ -29,6 +38,7 @@ class _Repair:
     def __init__(self, fit: Fit, model: Model, design: Design, centre: Centre | None, seed: int) -> None:
         self.fit, self.model, self.design, self.centre, self.seed = fit, model, design, centre, seed
         self.found: dict[int, tuple[str, Estimate]] = {}
+        self.cdfs: dict[int, Floats] = {}
         self.refits = 0
 
     @cached_property
@@ -42,7 +52,13 @@ class _Repair:
 
     def refit(self, rows: Ints) -> Refit:
         self.refits += 1
-        return Refit(self.model, rows, Settings(self.draws, 2, 80, (self.seed, 1, self.refits)), self.centre)
+        settings = Settings(self.draws, 2, 80, (self.seed, 1, self.refits))
+        refit = Refit(without_one_of_each(self.model, rows), settings, self.centre)
+        if len(rows):
+            self.cdfs.update(
+                zip(rows.tolist(), cdf_ranges(self.model, refit.draws, self.design, rows), strict=True)
+            )
+        return refit
 
     @cached_property
     def whole(self) -> Refit:
@@ -87,11 +103,11 @@ def repair_loo(
         logging.getLogger("hoggfit").info(
             "%s: repairing LOO (rows with a high Pareto k: %d)", fit.name, len(doubtful)
         )
-        for row, (value, k) in integrate(
+        for row, (value, k, cdf) in integrate(
             fit.row_draws(design, 1000), fit.tape, np.r_[doubtful, loo.suspect]
         ).items():
             if not k > min(loo.threshold, 2 / 3) and np.isfinite(value):
-                work.found[row] = "integration", Estimate(value, 0.0)
+                work.found[row], work.cdfs[row] = ("integration", Estimate(value, 0.0)), cdf
         try:
             _refit_the_rest(
                 work, *(rows[~np.isin(rows, list(work.found))] for rows in (doubtful, loo.suspect))
@@ -106,7 +122,7 @@ def repair_loo(
         elpd[row] = estimate.value + fit.likelihood.log_jacobian(design.y[[row]])[0]
     left = [row for row in doubtful if row not in work.found or not work.found[row][1].error < _DOUBTFUL]
     methods = Counter(method for method, _ in work.found.values())
-    return replace(loo, elpd=elpd), {
+    return replace(loo, elpd=elpd, cdfs=work.cdfs), {
         "method": "+".join(["psis", *methods]),
         "threshold": loo.threshold,
         "high_k_rows": len(doubtful),
@@ -142,8 +158,9 @@ def leave_groups_out(model: Model, design: Design, groups: Ints, seed: int) -> t
     for fold in range(min(count, _FOLDS)):
         logging.getLogger("hoggfit").info("%s: leaving groups out, fold %d", model.spec.name, fold + 1)
         rows = np.flatnonzero(fold_of[groups] == fold)
-        refit = Refit(model, rows, Settings(1000, 2, 150, (seed, 2, fold)))
+        refit = Refit(without_rows(model, rows), Settings(1000, 2, 150, (seed, 2, fold)))
         scores[rows] = average(model, refit.draws, design, rows)[0]
         unsound += not refit.is_sound
     assert design.y is not None
-    return scores + model.likelihood.log_jacobian(design.y), unsound
+    repeats = model.likelihood.repeats(model.data)
+    return (scores + model.likelihood.log_jacobian(design.y)) * (1 if repeats is None else repeats), unsound

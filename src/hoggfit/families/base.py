@@ -70,6 +70,11 @@ class Family(ABC):
     def spread(self, p: Values) -> Floats:
         """Return the standard deviation, or the scale where tails are too heavy to have one."""
 
+    def cdf_range(self, p: Values, y: Any) -> Floats:
+        """Return the CDF just below y and at it, on a new first axis."""
+        at = self.cdf(p, y)
+        return np.array([self.cdf(p, y - 1) if self.is_discrete else at, at])
+
     def information(self, p: Values) -> dict[str, Any]:
         """Return a row's Fisher information about "mu" and each parameter.
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import bdtr
+from scipy.special import bdtr, ndtri
 
 from hoggfit.arrays import Bools, Floats, Ints
 from hoggfit.bundle import WHOLE, Model, Segments
@@ -19,6 +19,7 @@ type Keys = NDArray[np.uint64]
 
 COLLAPSE_SHARE = 2 / 3
 COLLAPSE_CHANCE = 0.01
+ODD_RATIO, ODD_DEVIATIONS = 2, 6
 MOST_LISTED = 100
 
 
@@ -37,6 +38,7 @@ class Scores:
     log_score: Floats  # NaN where the row cannot be scored
     seen: Bools
     covered: Bools  # of unseen rows
+    tallies: Floats  # of unseen rows with a discrete response: it, its mean and its variance; else zeros
     keys: Keys
     segments: dict[str, Ints]
     rows_gone: int  # training rows that the table no longer has
@@ -63,6 +65,17 @@ def contest(champion: Model, challenger: Model, table: Table, suspects: Keys | N
             reason = (
                 f"The champion's {prob:.0%} intervals cover only {old.covered[place].mean():.0%} "
                 f"of {where}. Check their units and their source."
+            )
+            return Decision(False, reason, evidence, old.keys[place])
+        # Rare events can all vanish from a feed, and every row's interval would still hold its zero.
+        total, mean, variance = old.tallies[place].sum(axis=0)
+        if (
+            not mean / ODD_RATIO <= total <= mean * ODD_RATIO
+            and (total - mean) ** 2 > ODD_DEVIATIONS**2 * variance
+        ):
+            reason = (
+                f"The champion expects a total of {mean:,.0f} in {where}, which have {total:,.0f}. "
+                "Check their source."
             )
             return Decision(False, reason, evidence, old.keys[place])
     # A segment with no rows left has vanished, which is no fault of the challenger's.
@@ -118,7 +131,7 @@ def _score(model: Model, table: Table) -> Scores:
     segments = model.route(table) if isinstance(model, Segments) else {WHOLE: np.arange(table.n_rows)}
     log_score, keys = np.full(table.n_rows, np.nan), np.zeros(table.n_rows, dtype=np.uint64)
     seen, covered = np.zeros((2, table.n_rows), dtype=bool)
-    trained_on = 0
+    tallies, trained_on = np.zeros((table.n_rows, 3)), 0
     for label, fit in _parts(model).items():
         assert fit.rows is not None
         trained_on += len(fit.rows)
@@ -133,7 +146,11 @@ def _score(model: Model, table: Table) -> Scores:
             scored, y = fit.predict(table.take(rows[~known])), design.y[~known]
             log_score[rows[~known]] = scored["pred_log_score"]
             covered[rows[~known]] = (scored["pred_low"] <= y) & (y <= scored["pred_high"])
-    return Scores(log_score, seen, covered, keys, segments, trained_on - int(seen.sum()))
+            if fit.family.is_discrete:
+                mean, width = scored["pred_mean"], scored["pred_high"] - scored["pred_low"]
+                variance = np.maximum(mean, (width / (2 * ndtri((1 + fit.prob) / 2))) ** 2)
+                tallies[rows[~known]] = np.column_stack([y, mean, variance])
+    return Scores(log_score, seen, covered, tallies, keys, segments, trained_on - int(seen.sum()))
 
 
 def _occurrences(keys: Keys) -> pd.MultiIndex:

@@ -29,13 +29,30 @@ def show_training(summary: dict[str, Any]) -> str:
     closing = f"Run {summary['run_id']}." + (
         f" Score new rows with:\n  {command}" if "model_uri" in summary else ""
     )
-    return _join(*body, _registry(entry), closing)
+    return _join(*body, _registry(entry), _files(summary), closing)
+
+
+def _files(summary: dict[str, Any]) -> str:
+    """The credibility table is offered even where a model without groups won."""
+    models = summary.get("models", {})
+    grouped = [name for name, model in models.items() if "hierarchical" in name and model["converged"]]
+    if not grouped:
+        return ""
+    name = (
+        summary["best"]
+        if summary["best"] in grouped
+        else max(grouped, key=lambda each: models[each]["elpd_diff"])
+    )
+    command = (
+        f"mlflow artifacts download --run-id {models[name]['run_id']} --artifact-path groups.csv --dst-path ."
+    )
+    return f"Each group's estimate and credibility under {name}:\n  {command}"
 
 
 def show_prediction(summary: dict[str, Any]) -> str:
     counts = ", ".join(f"{count:,} {status}" for status, count in summary["status"].items())
     written = f" Written to {summary['output']}." if summary["output"] else ""
-    parts = [f"{summary['rows']:,} rows{': ' if counts else ''}{counts}.{written}"]
+    parts = [f"{summary['rows']:,} rows{': ' if counts else ''}{counts}.{written} Model: {summary['model']}."]
     if preview := summary.get("preview"):
         parts.append(_table(list(preview[0]), [list(row.values()) for row in preview]))
         parts.append("Give --output FILE to write every row and column.")
@@ -79,7 +96,20 @@ def _ladder(summary: dict[str, Any]) -> list[str]:
     dropped = f", {summary['rows_dropped']:,} dropped" if summary["rows_dropped"] else ""
     parts = [
         f"{summary['formula']}\n{summary['rows_used']:,} rows{dropped}",
-        _table(["model", "elpd_loo", "diff", "se", "weight", "p_loo", "R-hat", "ESS", ""], rows),
+        _table(
+            [
+                "model",
+                "elpd_loo",
+                "diff" if summary["compared_by"] == "loo" else "diff by group",
+                "se",
+                "weight",
+                "p_loo",
+                "R-hat",
+                "ESS",
+                "",
+            ],
+            rows,
+        ),
         _out_of_sample(models, "group_cv", "leaving groups out"),
         _out_of_sample(models, "holdout", "held-out rows"),
     ]

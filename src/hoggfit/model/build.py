@@ -32,13 +32,28 @@ class Builder:
         self.design, self.statements = design, statements
         self.lookup = Lookup(statements)
         self._bases: dict[tuple[tuple[str, ...], bytes], Basis] = {}
-        self._curves: dict[object, dict[str, Reach]] = {}
+        self._curves: dict[object, list[dict[str, Reach]]] = {}
 
-    def build(self, spec: Spec) -> Model:
+    def solutions(self, spec: Spec) -> int:
+        """Return how many least-squares solutions a curve has that this model might tell apart."""
+        likelihood = Likelihood.of(spec, self.design.encoding)
+        if likelihood.curve is None:
+            return 1
+        varies = any(
+            p.groups or len(p.names) > 1
+            for p in map(predictors_of(spec, self.design).__getitem__, likelihood.locations)
+        )
+        return len(self._curve_solutions(likelihood)) if varies else 1
+
+    def build(self, spec: Spec, solution: int = 0) -> Model:
         likelihood = Likelihood.of(spec, self.design.encoding)
         data = likelihood.data(self.design)
         scales = defaults.response_scales(data)
-        reaches = self._reaches(likelihood, data, scales)
+        reaches = {"sigma": defaults.log_sigma_reach(scales)}
+        if likelihood.curve is None:
+            reaches["mu"] = defaults.location_reach(likelihood, data, scales)
+        else:
+            reaches |= self._curve_solutions(likelihood)[solution]
         priors: dict[str, str] = {}
         linears, terms = [], []
         for name, predictor in predictors_of(spec, self.design).items():
@@ -56,14 +71,11 @@ class Builder:
             raise InputError(f'Model "{spec.name}" has nothing to estimate. Free a parameter in --prior.')
         return replace(model, start=default_start(model, reaches))
 
-    def _reaches(self, likelihood: Likelihood, data: dict[str, Floats], scales: Scales) -> dict[str, Reach]:
-        reaches = {"sigma": defaults.log_sigma_reach(scales)}
-        if likelihood.curve is None:
-            return reaches | {"mu": defaults.location_reach(likelihood, data, scales)}
-        if likelihood.transform.steps not in self._curves:
+    def _curve_solutions(self, likelihood: Likelihood) -> list[dict[str, Reach]]:
+        if (key := likelihood.transform.steps) not in self._curves:
             stated = {name: self.lookup.find(f"{name}~Intercept", name) for name in likelihood.locations}
-            self._curves[likelihood.transform.steps] = fit_curve(likelihood, data, stated)
-        return reaches | self._curves[likelihood.transform.steps]
+            self._curves[key] = fit_curve(likelihood, likelihood.data(self.design), stated)
+        return self._curves[key]
 
     def _linear(
         self, name: str, prefix: str, predictor: Predictor, reach: Reach, priors: dict[str, str]

@@ -9,13 +9,13 @@ from hoggfit.model.defaults import Reach
 from hoggfit.model.likelihood import Likelihood
 from hoggfit.model.statements import Belief
 
-_ROWS, _GUESSES, _DESCENTS = 500, 3000, 12
+_ROWS, _GUESSES, _DESCENTS, _SOLUTIONS = 500, 3000, 12, 4
 
 
 def fit_curve(
     likelihood: Likelihood, data: dict[str, Floats], stated: dict[str, Belief | None]
-) -> dict[str, Reach]:
-    """Fit one value for each parameter, descending from the best of many guesses at their magnitudes."""
+) -> list[dict[str, Reach]]:
+    """Return the distinct solutions that fit best, descending from many guesses at the magnitudes."""
     from scipy.optimize import least_squares
 
     rng = np.random.default_rng(0)
@@ -65,13 +65,20 @@ def fit_curve(
             f'The curve "{likelihood.curve and likelihood.curve.text}" is not finite on every row for any '
             "values tried. Check its logs, roots and divisions, or point to plausible values with --prior."
         )
-    # Mirror-image solutions fit alike; take the one with the fewest negative values.
-    ties = [fit for fit in fits if fit[0] <= lowest * (1 + 1e-6)]
-    _, values, leverage = min(ties, key=lambda fit: (int((fit[1] < 0).sum()), fit[0]))
-    units = np.maximum(np.abs(values), np.minimum(leverage, 100 * np.abs(guesses).max(axis=1)))
-    return {
-        n: Reach(float(v), float(u) or 1.0, 1.0, 1.0) for n, v, u in zip(names, values, units, strict=True)
-    }
+    # Mirror-image solutions fit alike; the one with the fewest negative values goes first.
+    solutions: list[dict[str, Reach]] = []
+    ties = [fit for fit in fits if fit[0] <= lowest * (1 + 1e-4)]
+    for _, values, leverage in sorted(ties, key=lambda fit: (int((fit[1] < 0).sum()), fit[0])):
+        units = np.maximum(np.abs(values), np.minimum(leverage, 100 * np.abs(guesses).max(axis=1)))
+        found = {
+            n: Reach(float(v), float(u) or 1.0, 1.0, 1.0)
+            for n, v, u in zip(names, values, units, strict=True)
+        }
+        if all(
+            any(abs(found[n].centre - old[n].centre) > 0.05 * old[n].unit for n in names) for old in solutions
+        ):
+            solutions.append(found)
+    return solutions[:_SOLUTIONS]
 
 
 def _magnitudes(data: dict[str, Floats]) -> list[float]:

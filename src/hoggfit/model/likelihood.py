@@ -115,6 +115,10 @@ class Likelihood:
         """Return what puts the log-likelihood on the response's own scale."""
         return np.zeros(len(y)) if self.family.is_discrete else self.transform.log_jacobian(y)
 
+    def repeats(self, data: Mapping[str, Floats]) -> Floats | None:
+        """A weight that multiplies the log-likelihood makes a row that many observations, left out singly."""
+        return np.maximum(data["weights"], 1) if self.weights_multiply else None
+
     @property
     def weights_multiply(self) -> bool:
         return self.family.is_discrete and "weights" in self.roles

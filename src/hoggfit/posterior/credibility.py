@@ -85,6 +85,7 @@ class _Factor:
             levels, places = np.unique(codes[chosen], return_inverse=True)
             members = places == np.arange(len(levels))[:, None]
             loadings = 1.0 if self._has_level else self.group.Z[chosen, 0] ** 2
+            loadings = loadings * (1.0 if source.repeats is None else source.repeats[chosen])
             information = np.broadcast_to(np.fmax(information, 0), expected.shape)
             return levels, [(members * self.weights[chosen]) @ expected, (members * loadings) @ information]
 

@@ -110,7 +110,9 @@ class Fit(Recorded, Predicts):
         from hoggfit.model.statements import Statements
 
         builder = Builder(self._training_design(data), Statements.parse(self.record["settings"]["prior"]))
-        return pymc_model(builder.build(self.spec), self.encoding.response_name)
+        return pymc_model(
+            builder.build(self.spec, self.record.get("curve_solution", 0)), self.encoding.response_name
+        )
 
     def to_arviz(
         self, data: Source | None = None, log_likelihood: bool = False, predictive: bool = False

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 type Source = Table | pd.DataFrame | str | Path
 
 _NEGLIGIBLE_WEIGHT = 0.001
+_WHEN_ABSENT = {"weights": "a weight of 1", "se": "a measurement with no error"}
 
 
 def as_table(source: Source) -> Table:
@@ -30,7 +31,6 @@ def as_table(source: Source) -> Table:
 class Predicts:
     name: str
     prob: float
-    _told_of_no_mean = False
 
     @property
     def members(self) -> tuple[Sequence["Fit"], Floats]:
@@ -43,6 +43,12 @@ class Predicts:
     @property
     def n_draws(self) -> int:
         return min(fit.draws.count for fit in self.members[0])
+
+    def _notice(self, text: str) -> None:
+        """Say it once, however many batches are scored."""
+        if text not in (said := vars(self).setdefault("_said", set())):
+            said.add(text)
+            logging.getLogger("hoggfit").warning("%s", text)
 
     def observed(self, data: Source) -> Floats | None:
         """Return the response on its own scale, if the rows have it."""
@@ -61,16 +67,20 @@ class Predicts:
                     "Choose another model, or pass --allow-failed (allow_failed=True) to score "
                     "with it anyway."
                 )
-        if not self.has_mean and not self._told_of_no_mean:
-            object.__setattr__(self, "_told_of_no_mean", True)
-            logging.getLogger("hoggfit").warning(
-                'Under "%s" the tails are so heavy that the mean of %s does not exist. pred_mean '
-                'is left empty; use pred_median.',
-                self.name, fits[0].encoding.response_name,
-            )  # fmt: skip
-        table = as_table(data)
+        table, encoding = as_table(data), fits[0].encoding
+        if not self.has_mean:
+            self._notice(
+                f'Under "{self.name}" the mean of {encoding.response_name} does not exist, as the '
+                "tails are too "
+                "heavy. pred_mean is left empty; use pred_median."
+            )
+        for role, meaning in () if fits[0].family.is_discrete else _WHEN_ABSENT.items():
+            if (column := encoding.roles.given.get(role)) and not table.has(column):
+                self._notice(
+                    f'{table.name} has no column "{column}", so pred_low and pred_high are for {meaning}.'
+                )
         frame = table.to_frame()
-        added = pd.DataFrame(score(fits, weights, fits[0].encoding.apply(table), prob), index=frame.index)
+        added = pd.DataFrame(score(fits, weights, encoding.apply(table), prob), index=frame.index)
         return pd.concat([make_room(frame), added], axis=1)
 
     def simulate(self, data: Source) -> Iterator[tuple[slice, Floats]]:

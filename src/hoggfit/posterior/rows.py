@@ -31,6 +31,9 @@ class RowDraws:
         self.predictors = predictors_of(spec, design, sigma_names)
         self.groups = [group for predictor in self.predictors.values() for group in predictor.groups]
         self.data = self.likelihood.data(design)
+        self.repeats = self.likelihood.repeats(self.data)
+        if self.repeats is not None:  # everything here is of one observation
+            self.data["weights"] = self.data["weights"] / self.repeats
         self.block_rows = _PAD * int(
             np.clip(_BLOCK_VALUES // (_PAD * draws.count), 1, 16 if self.groups else 1024)
         )

@@ -61,7 +61,7 @@ def score(fits: Sequence["Fit"], weights: Floats, design: Design, prob: float) -
             numbers[3:6, chosen] = _quantile_columns(parts, weights, tails)
             if design.y is not None:
                 scores = [np.log(w) + part.log_score() for w, part in zip(weights, parts, strict=True)]
-                numbers[6, chosen] = np.logaddexp.reduce(scores, axis=0)
+                numbers[6, chosen] = np.logaddexp.reduce(scores, axis=0) * parts[0].repeats
                 numbers[7, chosen] = sum(w * part.pit() for w, part in zip(weights, parts, strict=True))
 
     order = rows[0].order()
@@ -93,6 +93,7 @@ class _Block:
             rows.data["y"][chosen],
             None if rows.design.y is None else rows.design.y[chosen],
         )
+        self.repeats = 1.0 if rows.repeats is None else rows.repeats[chosen]
         self._chosen = np.full((len(chosen), len(strata(rows.draws.count, fit.strata)[0])), -1)
 
     @cached_property

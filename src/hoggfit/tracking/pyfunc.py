@@ -1,6 +1,7 @@
 """A stored fit as an MLflow pyfunc model. MLflow loads it through this module in the model's own code."""
 
 import io
+import logging
 import math
 import sys
 import tempfile
@@ -29,6 +30,7 @@ REQUIREMENTS = ("mlflow", "numpy", "pandas", "scipy", "pyarrow", "h5py", "thread
 def log_model(client: MlflowClient, experiment_id: str, run_id: str, folder: Path) -> str:
     """Log an exported folder as the run's model, and return the model's id."""
     logged = client.create_logged_model(experiment_id, MODEL_NAME, run_id)
+    logging.getLogger("mlflow.utils.environment").addFilter(_not_about_pip)
     # No column types: MLflow would enforce them by dropping other columns and casting silently.
     signature = ModelSignature(params=ParamSchema([ParamSpec("prob", "double", None)]))
     with tempfile.TemporaryDirectory() as scratch:
@@ -48,6 +50,11 @@ def log_model(client: MlflowClient, experiment_id: str, run_id: str, folder: Pat
     client.finalize_logged_model(logged.model_id, LoggedModelStatus.READY)
     client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
     return logged.model_id
+
+
+def _not_about_pip(record: logging.LogRecord) -> bool:
+    """An environment made by uv has no pip, which does the model no harm."""
+    return "installed pip version" not in record.getMessage()
 
 
 class Scorer:

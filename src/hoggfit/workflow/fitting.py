@@ -1,14 +1,19 @@
 """Fit one Bayesian model: sample it, score it by LOO, and check it."""
 
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from hoggfit.checks.assessment import assess
-from hoggfit.checks.loo import psis_loo, total_and_error
+from hoggfit.checks.comparison import Units
+from hoggfit.checks.loo import psis_loo
 from hoggfit.checks.repair import leave_groups_out, repair_loo
+from hoggfit.families.prior import Prior
 from hoggfit.formula import Design
+from hoggfit.inference.arrangement import Arrangement
+from hoggfit.inference.centre import NoFiniteStart, find_centre, first_point
 from hoggfit.model.parts import Model
 from hoggfit.model.spec import Spec
 from hoggfit.model.trace import tape_of
@@ -19,11 +24,13 @@ from hoggfit.posterior.record import describe_draws, plain
 from hoggfit.workflow.problem import Problem
 from hoggfit.workflow.sampling import Sampling
 
+_PRESSED = 1.3  # in sds from the mean; a half-Normal against its limit has 1.32
+
 
 def fit_model(problem: Problem, name: str) -> Fit:
     design, options, spec = problem.design, problem.options, Spec.parse(name)
     started = time.perf_counter()
-    model = problem.builder.build(spec)
+    solution, model = _best_solution(problem, spec)
     sampling = Sampling(model, options)
     draws, convergence = sampling.run()
     last = sampling.tries[-1]
@@ -37,6 +44,7 @@ def fit_model(problem: Problem, name: str) -> Fit:
         "sampler_reason": last["reason"],
         "tries": sampling.tries,
         "n_tries": len(sampling.tries),
+        **({"curve_solution": solution} if solution else {}),
         "second_mode_share": sampling.rival_mode_share,
         "settings": {
             "draws": last["draws"],
@@ -68,16 +76,21 @@ def fit_model(problem: Problem, name: str) -> Fit:
     record["loo_seconds"] = time.perf_counter() - started
     loo, record["loo"] = repair_loo(fit, model, design, loo, sampling.centre, options.seed)
     record["repair_seconds"] = time.perf_counter() - started - record["loo_seconds"]
-    record["elpd_loo"], record["elpd_se"] = total_and_error(loo.elpd)
-    record["p_loo"] = np.sum(loo.lpd - loo.elpd)
     record["pareto_k_max"] = min(np.nan_to_num(loo.pareto_k, nan=0.0, posinf=np.inf).max(), 100.0)
 
     found, fit.rows = assess(fit, design, loo)
     record |= found
+    record["checks"]["prior_driven"] += [
+        name for name in _at_a_bound(fit, model) if name not in record["checks"]["prior_driven"]
+    ]
+    units = Units.of(fit.rows)
+    record["elpd_loo"], record["elpd_se"] = units.total_and_error(fit.pointwise())
+    record["p_loo"] = np.sum((loo.lpd - loo.elpd) * (1 if units.repeats is None else units.repeats))
     fit.groups = group_table(fit, design)
     if problem.clusters is not None and fit.converged:
         fit.rows["elpd_group"], unsound = leave_groups_out(model, design, problem.clusters, options.seed)
-        elpd, error = total_and_error(fit.pointwise(), problem.clusters)
+        fit.rows["cluster"] = problem.clusters
+        elpd, error = Units.of(fit.rows).total_and_error(fit.pointwise())
         record["group_cv"] = {"elpd": elpd, "elpd_se": error, "folds_in_doubt": unsound}
     if problem.held_out is not None:
         observed = fit.observed(problem.held_out)
@@ -85,6 +98,36 @@ def fit_model(problem: Problem, name: str) -> Fit:
         record["holdout"] = score_summary(fit.predict(problem.held_out, allow_failed=True), observed)
     fit.record = plain(record)
     return fit
+
+
+def _best_solution(problem: Problem, spec: Spec) -> tuple[int, Model]:
+    """A curve may have mirror-image solutions that fit alike until its group terms tell them apart."""
+    models = [problem.builder.build(spec, number) for number in range(problem.builder.solutions(spec))]
+
+    def mass(model: Model) -> float:
+        arrangement = Arrangement(model)
+        try:
+            return float(
+                np.nan_to_num(
+                    find_centre(arrangement, first_point(arrangement, model.start)).log_mass, nan=-np.inf
+                )
+            )
+        except NoFiniteStart:
+            return -np.inf
+
+    # The first has the most natural signs, so another must do clearly better.
+    number = int(np.argmax([mass(m) - 3 * (m is not models[0]) for m in models])) if len(models) > 1 else 0
+    return number, models[number]
+
+
+def _at_a_bound(fit: Fit, model: Model) -> Iterator[str]:
+    """Yield the parameters that press against a limit of their prior, which power-scaling cannot see."""
+    names = [*(name for linear in model.linears for name in linear.names), *model.scalars]
+    for name, prior in zip(names, model.beliefs, strict=True):
+        if isinstance(prior, Prior):
+            figures, limits = fit.record["parameters"][name], {prior.lower, prior.upper} - {prior.floor}
+            if any(abs(figures["mean"] - limit) < _PRESSED * figures["sd"] for limit in limits):
+                yield name
 
 
 def _estimates(fit: Fit, model: Model, design: Design) -> dict[str, Any]:

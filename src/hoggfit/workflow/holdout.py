@@ -9,6 +9,7 @@ import pandas as pd
 from hoggfit.arrays import Bools
 from hoggfit.errors import InputError
 from hoggfit.table import Table, read_table
+from hoggfit.table.labels import quote_some
 
 _COMPARISONS = {
     ">=": operator.ge,
@@ -22,16 +23,25 @@ _RULE = re.compile(r"\s*(`[^`]+`|[^<>=]+?)\s*(>=|<=|==|=|>|<)\s*(.+?)\s*")
 
 
 def held_out_rows(table: Table, rule: str) -> Bools:
-    """A bare column name means its last value: the largest number, the latest date or the last label."""
+    """A bare column name means its last value. Labels have an order only if they differ in numbers alone."""
     parts = None if table.has(rule) else _RULE.fullmatch(rule)
     name = (parts[1] if parts else rule).strip("`")
     column = table.column(name)
     if column.kind == "label":
         labels = table.labels(name)
-        values = np.where(labels.codes < 0, np.nan, labels.codes)
-        order = list(labels.categories)
+        order = sorted(labels.categories, key=lambda label: [int(n) for n in re.findall(r"\d+", label)])
+        if (
+            not (parts and parts[2] in ("=", "=="))
+            and len({re.sub(r"\d+", "0", label) for label in order}) > 1
+        ):
+            raise InputError(
+                f'--holdout: the labels of "{name}" in {table.name} have no order. Name one, as in '
+                f'"{name}={order[-1]}".'
+            )
         if parts and parts[3].strip("\"'") not in order:
             raise InputError(f'--holdout: column "{name}" of {table.name} has no label "{parts[3]}".')
+        codes = labels.reorder_categories(order).codes
+        values = np.where(codes < 0, np.nan, codes)
         edge: float = order.index(parts[3].strip("\"'")) if parts else len(order) - 1
     else:
         values = table.lenient(name, column.kind, column.habit)
@@ -46,4 +56,8 @@ def held_out_rows(table: Table, rule: str) -> Bools:
             f'--holdout "{rule}" matches {"every" if held.any() else "no"} row of {table.name}. '
             'Give a rule that splits the rows, such as "year>=2024".'
         )
+    shown = quote_some(
+        [str(label) for label in table.take(held).labels(name).remove_unused_categories().categories]
+    )
+    table.notice(f'held out {held.sum():,} of {table.n_rows:,} rows, where "{name}" is {shown}.')
     return held

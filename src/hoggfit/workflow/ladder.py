@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hoggfit.checks.comparison import RULE, Choice, choose, stacking_weights
-from hoggfit.checks.loo import total_and_error
+from hoggfit.checks.comparison import RULE, Choice, Units, choose, stacking_weights
 from hoggfit.cores import single_threaded_blas
 from hoggfit.families.location_scale import LocationScale
 from hoggfit.posterior import Fit, OlsFit
@@ -78,9 +77,12 @@ def _sum_up(problem: Problem, fits: dict[str, Fit | OlsFit], reasons: dict[str, 
     for name in bayesian:
         models[name]["weight"] = 0.0
     if passed:
-        choice = choose(passed, {name: _complexity(bayesian[name]) for name in passed}, clusters)
-        for name, weight in zip(passed, stacking_weights(np.array(list(passed.values()))), strict=True):
-            difference, error = total_and_error(passed[name] - passed[choice.top], clusters)
+        units = Units.of(bayesian[next(iter(passed))].rows)
+        choice = choose(passed, {name: _complexity(bayesian[name]) for name in passed}, units)
+        for name, weight in zip(
+            passed, stacking_weights(np.array(list(passed.values())), units.repeats), strict=True
+        ):
+            difference, error = units.total_and_error(passed[name] - passed[choice.top])
             models[name] |= {"weight": weight, "elpd_diff": difference, "elpd_diff_se": error}
     for name, fit in fits.items():
         models[name] |= {"why": reasons[name], "finding": verdict.finding(fit, bayesian)}

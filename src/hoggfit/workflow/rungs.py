@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
-from hoggfit.checks.comparison import clearly_better
+from hoggfit.checks.comparison import beats
 from hoggfit.checks.residual_tests import SIGNIFICANCE
 from hoggfit.formula import Design
 from hoggfit.model.predictors import predictors_of
@@ -145,7 +145,7 @@ class Rungs:
     def _beats(self, first: Spec, second: Spec) -> bool:
         if first not in self.fits or second not in self.fits:
             return False
-        return clearly_better(self.fits[first].pointwise() - self.fits[second].pointwise())
+        return beats(self.fits[first], self.fits[second])
 
 
 def _title(spec: Spec) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hoggfit.checks.comparison import Choice, clearly_better
+from hoggfit.checks.comparison import Choice, beats
 from hoggfit.checks.residual_tests import SIGNIFICANCE
 from hoggfit.errors import name_lines
 from hoggfit.model.spec import Spec
@@ -61,7 +61,7 @@ def _tails(fit: Fit, fits: Mapping[str, Fit]) -> str | None:
     normals = [other for other in fits.values() if other.spec == Spec("normal", fit.spec.traits)]
     if not normals:
         return f"{said}, which reads as {reading}."
-    if clearly_better(fit.pointwise() - normals[0].pointwise()):
+    if beats(fit, normals[0]):
         return f"{said}: {reading}."
     return f"{said}, but Student-t does not clearly beat Normal, so there is no evidence of heavy tails."
 
@@ -69,9 +69,10 @@ def _tails(fit: Fit, fits: Mapping[str, Fit]) -> str | None:
 def _outliers(fit: Fit) -> str | None:
     if fit.rows is None or "outlier_probability" not in fit.rows:
         return None
+    unit = fit.training.line_unit.replace("line", "file line") if fit.training else "line"
     lines = fit.rows["line"][fit.rows["outlier_probability"] > 0.5]
     return (
-        f"More likely outliers than not: {name_lines(lines, len(lines))}. No row was deleted."
+        f"More likely outliers than not: {name_lines(lines, len(lines), unit)}. No row was deleted."
         if len(lines)
         else None
     )
@@ -88,9 +89,9 @@ def finding(fit: Fit | OlsFit, fits: Mapping[str, Fit]) -> str:
             gain = fit.pointwise() - other.pointwise()
             how = (
                 "clearly better than"
-                if clearly_better(gain)
+                if beats(fit, other)
                 else "clearly worse than"
-                if clearly_better(-gain)
+                if beats(other, fit)
                 else "not clearly different from"
             )
             said.append(f"It is {how} {other.name} (elpd {gain.sum():+,.1f}).")
@@ -143,6 +144,10 @@ def verdict(
         said.append(f"Even the best model fits badly: {'; '.join(checks['problems'])}.")
     said += [f'Try the formula "{each["formula"]}".' for each in checks["curvature"][:1] if each["formula"]]
     said += [_tails(best, bayesian), _outliers(best), *_cautions(best), *failed]
+    with_mean = [name for name, fit in bayesian.items() if fit.converged and fit.has_mean]
+    if with_mean and not best.has_mean:
+        name = max(with_mean, key=lambda name: models[name]["elpd_diff"])
+        said.append(f"For means and totals, as in pricing, the top model that has them is {name}.")
     said += [
         _loo_account(fit)
         for fit in bayesian.values()
@@ -166,9 +171,10 @@ def _choice(models: Mapping[str, Any], choice: Choice) -> str:
         return f"The best model is {choice.best}, the only Bayesian one that was fitted and passed the gate."
     runner = max(below, key=lambda name: models[name]["elpd_diff"])
     gap, error = -models[runner]["elpd_diff"], models[runner]["elpd_diff_se"]
+    lopsided = " That error is large only because the other misses a few rows badly." * (gap < 2 * error)
     return (
         f"The best model is {choice.best}: it clearly beats the next, {runner}, by {gap:,.1f} ± "
-        f"{error:,.1f} in elpd."
+        f"{error:,.1f} in elpd.{lopsided}"
     )
 
 
