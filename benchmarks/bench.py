@@ -2,7 +2,7 @@
 
 python benchmarks/bench.py [SECTION ...] [--seed N] [--rscript PATH]
 
-Use a quiet machine: Bambi needs over 20 GB for the medium ladder, and all sections take about an hour.
+Use a quiet machine: Bambi needs over 20 GB for the medium ladder, and all sections take about 40 minutes.
 """
 
 import argparse
@@ -101,7 +101,11 @@ def families(bench: Bench) -> Rows:
         if LIKELIHOODS[name][1] is None:
             yield f"`{name}`", f"{ours.seconds:.1f} s", "has none", ""
             continue
-        yield against(f"`{name}`", ours.seconds, peer := bench.bambi([job]))
+        yield against(
+            f"`{name}`",
+            ours.seconds,
+            peer := bench.bambi([job], limit=bench.patience * ours.seconds, lines=2),
+        )
         yield efficiency(f"`{name}`", ours.summary["models"][name], peer.figures[name])
     curve = Job.of(
         "medium", "normal", response="decay", terms="a + b * exp(-k * exposure); a ~ 1; b ~ 1; k ~ 1"
@@ -205,7 +209,7 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", choices=SECTIONS)
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument(
-        "--patience", type=float, default=12, help="stop a slow peer at this many times our time"
+        "--patience", type=float, default=6, help="stop a slow peer at this many times our time"
     )
     parser.add_argument("--reference", type=Path, default=HERE.parents[1] / "shared" / "reference")
     parser.add_argument("--rscript", default=shutil.which("Rscript"), help="an Rscript that has rstanarm")

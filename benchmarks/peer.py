@@ -57,6 +57,7 @@ def measure(job: Job, table: pd.DataFrame, stage: str) -> Iterator[dict[str, flo
 
 if __name__ == "__main__":
     data = pd.read_parquet(sys.argv[1])
+    print("loaded", flush=True)
     for fields in json.loads(sys.argv[2]):
         for found in measure(Job(**fields), data, sys.argv[3]):
             print(json.dumps({"model": fields["model"], **found}), flush=True)

@@ -47,7 +47,10 @@ class Run:
         return self.seconds if self.stopped else sum(timed)
 
 
-def run(*words: str | Path, limit: float = float("inf"), **environment: str) -> Run:
+def run(*words: str | Path, limit: float = float("inf"), lines: int = 1, **environment: str) -> Run:
+    """A peer prints a line once it is loaded, and `limit` counts from then. It may print `lines` in any
+    case.
+    """
     most = 0.9 * psutil.virtual_memory().available
     environment |= {
         "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -58,10 +61,12 @@ def run(*words: str | Path, limit: float = float("inf"), **environment: str) -> 
         began, peak, stopped = time.perf_counter(), 0, ""
         process = psutil.Popen(words, stdout=output, stderr=errors, env=inherited | environment)
         while process.poll() is None:
+            printed = os.pread(output.fileno(), 4096, 0).count(b"\n") if limit < float("inf") else 1
+            began = began if printed else time.perf_counter()
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(each.memory_info().rss for each in family))
-                if peak > most or time.perf_counter() - began > limit:
+                if peak > most or (time.perf_counter() - began > limit and printed >= lines):
                     stopped = "out of memory" if peak > most else "unfinished"
                     for each in family:
                         each.kill()
@@ -99,9 +104,7 @@ class Bench:
             run(*words)
         return run(*words, **environment)
 
-    def bambi(
-        self, jobs: list[Job], stage: str = "loo", limit: float = float("inf"), **environment: str
-    ) -> Run:
+    def bambi(self, jobs: list[Job], stage: str = "loo", **more: Any) -> Run:
         described = json.dumps([asdict(job) for job in jobs])
         return run(
             sys.executable,
@@ -109,8 +112,7 @@ class Bench:
             self.path(jobs[0].table),
             described,
             stage,
-            limit=limit,
-            **environment,
+            **more,
         )
 
     def rstanarm(self, job: Job, limit: float) -> Run:

@@ -12,7 +12,11 @@ def motor(rng: np.random.Generator, rows: int = 4000) -> pd.DataFrame:
     """Policies in 60 postcodes of 4 regions, with overdispersed claim counts and a chance of lapsing."""
     share = rng.gamma(0.8, size=60)
     postcode = rng.choice(60, rows, p=share / share.sum())
-    age, diesel, years = rng.integers(18, 80, rows), rng.random(rows) < 0.4, rng.uniform(0.2, 5, rows).round(2)
+    age, diesel, years = (
+        rng.integers(18, 80, rows),
+        rng.random(rows) < 0.4,
+        rng.uniform(0.2, 5, rows).round(2),
+    )
     place = (rng.normal(0, 0.2, 4).repeat(15) + rng.normal(0, 0.35, 60))[postcode]
     rate = 0.15 * np.exp(-0.015 * (age - 45) + 0.25 * diesel + place)
     return pd.DataFrame(
@@ -55,4 +59,6 @@ def batches(rng: np.random.Generator, rows: int = 90) -> pd.DataFrame:
 
 if __name__ == "__main__":
     for make in (motor, line, prices, batches):
-        make(np.random.default_rng(SEED)).to_csv(Path(__file__).with_name(f"{make.__name__}.csv"), index=False)
+        make(np.random.default_rng(SEED)).to_csv(
+            Path(__file__).with_name(f"{make.__name__}.csv"), index=False
+        )

@@ -76,7 +76,7 @@ def stacking_weights(pointwise: Floats, repeats: Floats | None = None) -> Floats
     def loss(weights: Floats) -> tuple[float, Floats]:
         # With the sum of the weights as a penalty, the optimum has them add up to 1.
         mixed = weights @ densities + 1e-300
-        return weights.sum() - shares @ np.log(mixed), 1 - densities @ (shares / mixed)
+        return float(weights.sum() - shares @ np.log(mixed)), 1 - densities @ (shares / mixed)
 
     options = {"ftol": 1e-15, "gtol": 1e-10}
     found = minimize(

@@ -36,8 +36,7 @@ class Loo:
 
     @property
     def suspect(self) -> Ints:
-        """Where high k is common, rows of the same kind slip under the threshold by chance, still too kind.
-        """
+        """Where high k is common, like rows slip under the threshold by chance, and score too well."""
         if len(doubtful := self.doubtful) < max(_COMMON * len(self.elpd), 5):
             return doubtful[:0]
         return np.setdiff1d(np.flatnonzero(self.lpd - self.elpd > _INFLUENTIAL), doubtful)

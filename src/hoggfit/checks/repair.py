@@ -48,7 +48,7 @@ class _Repair:
     @property
     def draws(self) -> int:
         """Per chain. What the refits leave of the budget buys precision."""
-        return int(_REFIT_DRAWS * np.clip(self.affordable / _MOST_REFITS, 1, 3))
+        return int(_REFIT_DRAWS * np.clip(self.affordable / _MOST_REFITS, 1, 1.5))
 
     def refit(self, rows: Ints) -> Refit:
         self.refits += 1

@@ -8,11 +8,14 @@ Row i of A has `root_place[i] + 1` entries, which end on the diagonal and start 
 """
 
 import math
+from functools import partial
 
 from hoggfit.compiled.jit import Pointer, Record, at, floats, inline, ints
 
+_inline = partial(inline, reorder=True)
 
-@inline
+
+@_inline
 def _solve_lower(factor: Pointer, x: Pointer, k: int) -> None:
     """A factor keeps the reciprocals of its diagonal."""
     for i in range(k):
@@ -22,7 +25,7 @@ def _solve_lower(factor: Pointer, x: Pointer, k: int) -> None:
         x[i] = total * factor[i * k + i]
 
 
-@inline
+@_inline
 def _solve_upper(factor: Pointer, x: Pointer, k: int, width: int) -> None:
     for back in range(k):
         i = k - 1 - back
@@ -34,7 +37,7 @@ def _solve_upper(factor: Pointer, x: Pointer, k: int, width: int) -> None:
                 x[j * width + c] -= weight * x[i * width + c]
 
 
-@inline
+@_inline
 def push_block(t: Record, first: int, k: int, offset: int, reach: int) -> float:
     """Set the block's effects. Returns the log density of v plus the log Jacobian."""
     roots, rows, places = (
@@ -85,7 +88,7 @@ def push_block(t: Record, first: int, k: int, offset: int, reach: int) -> float:
     return density
 
 
-@inline
+@_inline
 def _solve_row(factor: Pointer, i: int, k: int) -> None:
     """Turn row i of A' D A into row i of L."""
     row, diagonal = at(factor, i * k), 1.0 + factor[i * k + i]
@@ -98,7 +101,7 @@ def _solve_row(factor: Pointer, i: int, k: int) -> None:
     row[i] = 1.0 / math.sqrt(diagonal)
 
 
-@inline
+@_inline
 def pull_block(t: Record, first: int, k: int, offset: int, reach: int, gradient: Pointer) -> None:
     """Carry the slopes by the effects back to z and the roots, and leave those by r in `shift`."""
     rows, places = at(ints(t.root_row), first), at(ints(t.root_place), first)

@@ -87,9 +87,11 @@ def inner(function: Callable[..., Any]) -> Any:
     return _njit(fastmath=_REORDERED, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
-def inline(function: Callable[..., Any]) -> Any:
-    """As `inner`, but copied into each caller, with its arithmetic kept in order."""
-    return _njit(fastmath=_EXACT, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+def inline(function: Callable[..., Any], reorder: bool = False) -> Any:
+    """As `inner`, but copied into each caller, and by default with its arithmetic kept in order."""
+    return _njit(
+        fastmath=_REORDERED if reorder else _EXACT, forceinline=True, no_cpython_wrapper=True, **_OPTIONS
+    )(function)
 
 
 def address(array: np.ndarray) -> int:

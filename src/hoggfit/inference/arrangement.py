@@ -124,8 +124,8 @@ class Arrangement:
             columns = [(address(column), slot) for slot, column in enumerate(dense, first)]
             for some in batched(columns, 4):
                 # The slot past the last value is always zero, and pads a set to four.
-                where, slots = zip(*some, *[(some[0][0], self.width)] * (4 - len(some)), strict=True)
-                quads.append((number, *where, *slots))
+                where, places = zip(*some, *[(some[0][0], self.width)] * (4 - len(some)), strict=True)
+                quads.append((number, *where, *places))
         for index, term in enumerate(model.terms):
             slots, number = self.term_slots[index], likelihood.predictors.index(term.predictor)
             stride = slots[1, 0] - slots[0, 0] if len(slots) > 1 else 0

@@ -110,7 +110,7 @@ class Hamiltonian:
 
         def warm(chain: _Chain) -> Floats:
             sums = np.zeros((4, size))
-            for number, batch in enumerate(blocks(count, min(5, self._batch))):
+            for number, batch in enumerate(blocks(count, min(max(5, count // 6), self._batch))):
                 states, outcomes = chain.run(batch.stop - batch.start, metric)
                 # Rejections grow about as the step squared.
                 excess = (1 - outcomes[:, 1].mean()) / (1 - self._acceptance)

@@ -21,6 +21,7 @@ COLLAPSE_SHARE = 2 / 3
 COLLAPSE_CHANCE = 0.01
 ODD_RATIO, ODD_DEVIATIONS = 2, 6
 MOST_LISTED = 100
+HELD = "rows held since an earlier run"
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def contest(champion: Model, challenger: Model, table: Table, suspects: Keys | N
     }
 
     earlier = np.zeros(table.n_rows, dtype=bool) if suspects is None else np.isin(old.keys, suspects)
-    prob = champion.prob
+    prob, is_intact = champion.prob, suspects is None or bool(np.isin(suspects, old.keys).all())
     for where, place in _places(judged, earlier, old.segments):
         if _has_collapsed(old.covered[place], prob):
             reason = (
@@ -68,7 +69,8 @@ def contest(champion: Model, challenger: Model, table: Table, suspects: Keys | N
             )
             return Decision(False, reason, evidence, old.keys[place])
         # Rare events can all vanish from a feed, and every row's interval would still hold its zero.
-        total, mean, variance = old.tallies[place].sum(axis=0)
+        # Once held rows are partly corrected, those left are picked by their outcome and prove nothing.
+        total, mean, variance = old.tallies[place].sum(axis=0) * (is_intact or HELD not in where)
         if (
             not mean / ODD_RATIO <= total <= mean * ODD_RATIO
             and (total - mean) ** 2 > ODD_DEVIATIONS**2 * variance
@@ -162,7 +164,7 @@ def _places(judged: Bools, earlier: Bools, segments: dict[str, Ints]) -> list[tu
     """The sets of new rows on which coverage is checked."""
     places = {
         "new rows": np.flatnonzero(judged),
-        "rows held since an earlier run": np.flatnonzero(judged & earlier),
+        HELD: np.flatnonzero(judged & earlier),
     }
     places |= {
         f'new rows of "{label}"': rows[judged[rows]] for label, rows in segments.items() if label != WHOLE

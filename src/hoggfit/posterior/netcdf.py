@@ -9,9 +9,11 @@ import h5py
 import numpy as np
 
 from hoggfit.arrays import Floats, Ints
+from hoggfit.cores import blocks
 from hoggfit.model.names import effect_name, storable
 from hoggfit.posterior.draws import Coefficients, Draws, Effects
 
+_LARGE = 1_000_000  # values, beyond which a variable is copied a chain at a time
 _TERM_FIELDS = ("predictor", "prefix", "factor", "names", "levels", "class_names", "correlated", "pooled")
 
 
@@ -42,8 +44,9 @@ class _Group:
         variable = self._group.create_dataset(
             self._free(name), (*self._shape, *values.shape[:-1]), values.dtype
         )
-        for chain, own in enumerate(np.split(values, self._shape[0], axis=-1)):
-            variable[chain] = np.ascontiguousarray(np.moveaxis(own, -1, 0))
+        by_chain = np.moveaxis(values, -1, 0).reshape(variable.shape, copy=False)
+        for chains in blocks(len(by_chain), 1 if values.size > _LARGE else len(by_chain)):
+            variable[chains] = np.ascontiguousarray(by_chain[chains])
         for axis, scale in enumerate([*self._sample, *dimensions]):
             variable.dims[axis].attach_scale(scale)
         if name == "diverging":

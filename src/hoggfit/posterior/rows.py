@@ -1,5 +1,4 @@
-"""Draws of each row's distribution, a block of rows at a time so that nothing of size rows × draws is held.
-"""
+"""Draws of each row's distribution, by blocks of rows so that nothing of size rows × draws is held."""
 
 import hashlib
 from typing import Any

@@ -16,8 +16,7 @@ from hoggfit.posterior.record import plain
 
 
 def fit_ols(design: Design, prob: float) -> OlsFit:
-    """With known errors this is the chi-squared fit of Hogg et al., whose standard errors are not rescaled.
-    """
+    """With known errors this is the chi-squared fit of Hogg et al., whose errors are not rescaled."""
     assert design.y is not None
     started, predictor = time.perf_counter(), design.predictors["mu"]
     X, y, data = predictor.X, design.encoding.transform.forward(design.y), design.data
