@@ -7,6 +7,7 @@ formula <- as.formula(arguments[2])
 fitter <- if (grepl("|", arguments[2], fixed = TRUE)) stan_glmer else stan_glm
 family <- eval(str2lang(arguments[3]))
 cores <- parallel::detectCores()
+cat("loaded\n")
 
 seconds <- system.time(fit <- fitter(formula, table, family = family, cores = cores, seed = 1, refresh = 0))
 cat(sprintf('{"fit_seconds": %f}\n', seconds[["elapsed"]]))
