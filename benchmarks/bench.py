@@ -138,7 +138,7 @@ def shapes(bench: Bench) -> Rows:
 
 
 def scoring(bench: Bench) -> Rows:
-    for model in ("hierarchical", "poisson"):
+    for model in ("normal", "poisson", "hierarchical"):
         job = Job.of("medium", model)
         bench.ours(job, warm=False)
         ours = float(

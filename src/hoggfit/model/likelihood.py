@@ -77,7 +77,9 @@ class Likelihood:
             return xp.exp(linear["mu"] + xp.log(data["exposure"]))  # lets PyTensor cancel log(exp())
         else:
             mu = invert_link(self.link, linear["mu"], xp)
-        return mu * data["exposure"] if "exposure" in self.roles else mu
+        if "exposure" not in self.roles:
+            return mu
+        return mu * data["exposure"] if self.curve is not None else np.multiply(mu, data["exposure"], out=mu)
 
     def values(
         self, linear: Mapping[str, Any], scalars: Mapping[str, Any], data: Mapping[str, Any], xp: Any = np

@@ -78,10 +78,16 @@ class Fit(Recorded, Predicts):
         )
 
     @cached_property
+    def only_mu_varies(self) -> bool:
+        """Whether the likelihood's other parameters are known well enough to sway a CDF little."""
+        limit = 0.15 if self.family.is_discrete else 0.05
+        vague = any(values.std() > limit * abs(values.mean()) for values in self.draws.scalars.values())
+        return not vague and "sigma" not in self.draws.coefficients
+
+    @property
     def strata(self) -> int:
-        """How many draws stand for all in a CDF: few where "mu" is all that varies much."""
-        vague = any(values.std() > 0.05 * abs(values.mean()) for values in self.draws.scalars.values())
-        return 512 if vague or "sigma" in self.draws.coefficients else 64
+        """How many draws stand for all in a CDF. A new group can make "mu" the main source of spread."""
+        return 512 if not self.only_mu_varies else 64 if self.draws.effects else 16
 
     def pointwise(self) -> Floats:
         """Return the training rows' scores by which models are compared."""

@@ -43,9 +43,9 @@ class RowDraws:
             return np.arange(self.design.n_rows)
         return np.argsort(max(self.groups, key=lambda group: len(group.levels)).codes, kind="stable")
 
-    def blocks(self, rows: Ints | None = None) -> list[Ints]:
+    def blocks(self, rows: Ints | None = None, times: int = 1) -> list[Ints]:
         rows = self.order() if rows is None else rows
-        return [rows[block] for block in blocks(len(rows), self.block_rows)]
+        return [rows[block] for block in blocks(len(rows), times * self.block_rows)]
 
     def linear(self, rows: Ints, without: str | None = None) -> Floats:
         """Return the linear predictors, (predictors, rows, draws), leaving out the grouping named

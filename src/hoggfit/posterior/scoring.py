@@ -66,7 +66,7 @@ def score(fits: Sequence["Fit"], weights: Floats, design: Design, prob: float) -
 
     order = rows[0].order()
     with single_threaded_blas():
-        spread(fill, rows[0].blocks(order[usable[order]]))
+        spread(fill, rows[0].blocks(order[usable[order]], times=2))
     # A curve can be undefined, or a mean can overflow, at inputs unlike any in training.
     status["extrapolated"] |= usable & ~np.isfinite(numbers[3])
     code = sum(status[name].astype(int) << bit for bit, name in enumerate(STATUSES))
@@ -104,11 +104,22 @@ class _Block:
         draws = total_scale(self.values) * self.fit.noise
         return np.add(self.values["mu"], draws, out=draws if draws.ndim == 2 else None)
 
+    @cached_property
+    def ordered_mu(self) -> Floats:
+        return np.sort(self.values["mu"], axis=1)
+
     def stratified(self, rows: Ints | slice) -> tuple[dict[str, Floats], Floats]:
         """A few draws for each row, evenly placed by "mu", with their weights: CDFs are dear."""
         mu = self.values["mu"]
         ranks, weights = strata(mu.shape[1], self.fit.strata)
         numbers = np.arange(len(mu))[rows]
+        if self.fit.only_mu_varies:  # then any draw of the others goes with any of "mu"
+            others = {
+                name: v[ranks] if v.ndim == 1 else v[numbers]
+                for name, v in self.values.items()
+                if name != "mu"
+            }
+            return others | {"mu": self.ordered_mu[numbers[:, None], ranks]}, weights
         if len(new := np.unique(numbers[self._chosen[numbers, 0] < 0])):
             self._chosen[new] = np.argsort(mu[new], axis=1).take(ranks, axis=1)
         places = numbers[:, None], self._chosen[numbers]
@@ -154,10 +165,18 @@ class _Block:
         return np.where(np.isnan(self.observed), np.nan, scores)
 
 
+def _ranks(draws: Floats, probabilities: Floats) -> Ints:
+    return np.minimum((probabilities * draws.shape[1]).astype(int), draws.shape[1] - 1)
+
+
 def _order_statistics(draws: Floats, probabilities: Floats) -> Floats:
-    """Sorts in place."""
-    draws.sort(axis=1)
-    return draws[:, np.minimum((probabilities * draws.shape[1]).astype(int), draws.shape[1] - 1)].T
+    """Reorders in place. NumPy selects one rank at a time much faster than several, or than it sorts."""
+    ranks, placed = _ranks(draws, probabilities), [-1, draws.shape[1]]
+    for rank in dict.fromkeys(ranks.tolist()):
+        start, stop = max(p for p in placed if p < rank) + 1, min(p for p in placed if p > rank)
+        draws[:, start:stop].partition(rank - start, axis=1)
+        placed.append(rank)
+    return draws[:, ranks].T
 
 
 def _mean_columns(parts: list[_Block], weights: Floats, tails: Floats) -> Any:
@@ -166,6 +185,9 @@ def _mean_columns(parts: list[_Block], weights: Floats, tails: Floats) -> Any:
     if len(known) < len(means):
         return np.nan
     centre = sum(weight * mean.mean(axis=1) for weight, mean in zip(weights, known, strict=True))
+    first = parts[0]
+    if len(parts) == 1 and known[0] is first.values["mu"] and first.simulated is None:
+        return [centre, *first.ordered_mu[:, _ranks(known[0], tails)].T]  # the CDF needs that order anyway
     return [centre, *_order_statistics(mix_draws(known, weights), tails)]
 
 
