@@ -2,7 +2,7 @@
 
 python benchmarks/bench.py [SECTION ...] [--seed N] [--rscript PATH]
 
-Use a quiet machine: Bambi needs over 20 GB for the medium ladder, and all sections take about 40 minutes.
+Use a quiet machine: Bambi needs over 20 GB for the medium ladder, and all sections take about 50 minutes.
 """
 
 import argparse
@@ -50,6 +50,12 @@ def small(bench: Bench) -> Rows:
         )
         peer = bench.bambi(jobs, PYTENSOR_FLAGS=f"base_compiledir={Path('peer').resolve()}", **caches)
         yield against(f"small ladder, {label}", ours.seconds, peer)
+
+
+def small_models(bench: Bench) -> Rows:
+    for model in ("normal", "student_t", "poisson", "hierarchical"):
+        job = Job.of("small", model)
+        yield against(f"small `{model}` alone", bench.ours(job).seconds, bench.bambi([job]))
 
 
 def medium(bench: Bench) -> Rows:
@@ -189,6 +195,7 @@ SECTIONS: dict[str, Callable[[Bench], Rows]] = {
     section.__name__: section
     for section in (
         small,
+        small_models,
         medium,
         scaling,
         families,

@@ -29,9 +29,18 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+@cache
+def _keep_blocks_in_memory() -> None:
+    """glibc hands freed arrays back to the system, and so pays to map each block of rows afresh, until it
+    has once freed a larger one (mallopt(3), M_MMAP_THRESHOLD). That tripled the time to score rows.
+    """
+    bytes(16_000_000)
+
+
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
     """BLAS sums in another order on more threads, and would compete with ours."""
+    _keep_blocks_in_memory()
     with _blas().limit(limits=1):
         yield
 
