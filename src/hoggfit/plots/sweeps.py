@@ -47,7 +47,9 @@ class Sweeper:
         if not isinstance(self._fit, Fit):
             return Sweep(x, *self._least_squares(grid, noisy=False))
         mu = self._fit.row_draws(grid).values(np.arange(len(x)))["mu"]
-        return self._summed_up(x, self._fit.likelihood.transform.inverse(mu))
+        transform = self._fit.likelihood.transform
+        sweep = self._summed_up(x, draws := transform.inverse(mu))
+        return replace(sweep, middle=draws.mean(axis=1)) if transform.is_affine else sweep
 
     def sigma(self, name: str) -> Sweep:
         assert isinstance(self._fit, Fit)

@@ -10,6 +10,7 @@ from hoggfit.arrays import Bools
 from hoggfit.errors import InputError
 from hoggfit.table import Table, read_table
 from hoggfit.table.labels import quote_some
+from hoggfit.table.spellings import truth_of
 
 _COMPARISONS = {
     ">=": operator.ge,
@@ -29,11 +30,9 @@ def held_out_rows(table: Table, rule: str) -> Bools:
     column = table.column(name)
     if column.kind == "label":
         labels = table.labels(name)
-        order = sorted(labels.categories, key=lambda label: [int(n) for n in re.findall(r"\d+", label)])
-        if (
-            not (parts and parts[2] in ("=", "=="))
-            and len({re.sub(r"\d+", "0", label) for label in order}) > 1
-        ):
+        order = sorted(labels.categories, key=lambda label: _pattern_and_numbers(label)[1])
+        is_ordered = len({_pattern_and_numbers(label)[0] for label in order}) == 1
+        if not (is_ordered or (parts and parts[2] in ("=", "=="))):
             raise InputError(
                 f'--holdout: the labels of "{name}" in {table.name} have no order. Name one, as in '
                 f'"{name}={order[-1]}".'
@@ -61,3 +60,9 @@ def held_out_rows(table: Table, rule: str) -> Bools:
     )
     table.notice(f'held out {held.sum():,} of {table.n_rows:,} rows, where "{name}" is {shown}.')
     return held
+
+
+def _pattern_and_numbers(label: str) -> tuple[str, list[int]]:
+    """False and true count as 0 and 1, so that a column of flags holds out its true rows."""
+    text = label if (truth := truth_of(label)) is None else str(int(truth))
+    return re.sub(r"\d+", "0", text), [int(digits) for digits in re.findall(r"\d+", text)]
