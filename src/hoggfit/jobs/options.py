@@ -3,16 +3,13 @@
 import difflib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, fields
 from typing import Any
 
 from hoggfit.errors import InputError
+from hoggfit.workflow.options import option
 
 REFERENCE_HELP = "latest, a run's id, a runs:/ or models:/ URI, or an exported folder"
-
-
-def option(default: Any, help: str) -> Any:
-    return field(default=default, metadata={"help": help})
 
 
 @dataclass(frozen=True)

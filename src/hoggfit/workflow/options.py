@@ -9,30 +9,30 @@ LIMITS = {"draws": (10, 100_000), "tune": (0, 100_000), "chains": (1, 64), "seed
 SAMPLERS = ("auto", "pymc")
 
 
-def _option(default: Any, help: str) -> Any:
+def option(default: Any, help: str) -> Any:
     return field(default=default, metadata={"help": help})
 
 
 @dataclass(frozen=True)
 class FitOptions:
     formula: str = field(metadata={"help": 'lme4 syntax, such as "y ~ x + (1 + x | g); sigma ~ x"'})
-    family: str | None = _option(
+    family: str | None = option(
         None, "the likelihood that the ladder starts from (default: from the response)"
     )
-    models: str | None = _option(None, "exactly these models, comma separated, in place of the ladder")
-    exposure: str | None = _option(None, "column of exposures, for counts")
-    trials: str | None = _option(None, "column of numbers of trials, for a binomial response")
-    weights: str | None = _option(None, "column of weights, which divide the variance")
-    se: str | None = _option(None, "column of known standard errors of the response")
-    prior: str | None = _option(None, 'statements in the data\'s units, such as "x ~ Normal(0, 1); nu = 4"')
-    draws: int = _option(1000, "draws per chain")
-    tune: int | None = _option(None, "warm-up draws per chain (default: what the sampler needs)")
-    chains: int = _option(4, "number of chains")
-    seed: int = _option(1, "the same seed gives the same numbers")
-    prob: float = _option(0.94, "the mass of every interval")
-    sampler: str = _option("auto", "auto, or pymc for plain pm.sample on the same model")
-    loo_group: str | None = _option(None, "compare models by leaving out whole groups of this column")
-    holdout: str | None = _option(
+    models: str | None = option(None, "exactly these models, comma separated, in place of the ladder")
+    exposure: str | None = option(None, "column of exposures, for counts")
+    trials: str | None = option(None, "column of numbers of trials, for a binomial response")
+    weights: str | None = option(None, "column of weights, which divide the variance")
+    se: str | None = option(None, "column of known standard errors of the response")
+    prior: str | None = option(None, 'statements in the data\'s units, such as "x ~ Normal(0, 1); nu = 4"')
+    draws: int = option(1000, "draws per chain")
+    tune: int | None = option(None, "warm-up draws per chain (default: what the sampler needs)")
+    chains: int = option(4, "number of chains")
+    seed: int = option(1, "the same seed gives the same numbers")
+    prob: float = option(0.94, "the mass of every interval")
+    sampler: str = option("auto", "auto, or pymc for plain pm.sample on the same model")
+    loo_group: str | None = option(None, "compare models by leaving out whole groups of this column")
+    holdout: str | None = option(
         None, 'rows to test on and not fit: "year" for its last value, or "year>=2024"'
     )
 
