@@ -135,14 +135,14 @@ class Segments(Predicts):
         frame = table.to_frame()
         return pd.concat([make_room(frame), pd.DataFrame(added, index=frame.index)], axis=1)
 
-    def simulate(self, data: Source) -> Iterator[tuple[Any, Floats]]:
+    def simulate(self, data: Source, weighted: bool = False) -> Iterator[tuple[Any, Floats]]:
         """Yield the positions and draws of the rows that have a model, a segment at a time."""
         table, count = as_table(data), self.n_draws
         for label, rows in self.route(table).items():
             model = self.models[label]
             # All segments were sampled from one seed, so their draws move together until shuffled apart.
             order = keyed_generator(f"segment {label}").permutation(model.n_draws)[:count]
-            for block, draws in model.simulate(table.take(rows)):
+            for block, draws in model.simulate(table.take(rows), weighted):
                 yield rows[block], draws[:, order]
 
     def _codes(self, table: Table) -> Ints:

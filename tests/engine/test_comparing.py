@@ -124,7 +124,8 @@ def test_models_of_log_y_are_scored_on_ys_scale():
 def test_near_identical_models_tie_and_the_simpler_wins():
     climbed = ladder(every_response(rows=40, groups=1), "normal ~ x")
     assert (
-        list(climbed.fits) == ["ols", "normal", "heteroscedastic", "student_t"] and climbed.best == "normal"
+        list(climbed.fits) == ["ols", "normal", "heteroscedastic", "student_t", "mixture"]
+        and climbed.best == "normal"
     )
     assert sum(model["weight"] or 0 for model in climbed.summary["models"].values()) == pytest.approx(1)
     assert "cannot be told apart" in verdict(climbed)

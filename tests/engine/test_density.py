@@ -5,11 +5,11 @@ import pytest
 from ladders import every_response, problem, roles_of
 
 from hoggfit.families import families
-from hoggfit.families.prior import Prior
 from hoggfit.inference.arrangement import Arrangement
 from hoggfit.inference.modes import find_modes
-from hoggfit.model.names import cor_name, sd_name
-from hoggfit.model.pymc_model import pymc_model, standard_name
+from hoggfit.inference.samples import Samples
+from hoggfit.model.names import effect_name
+from hoggfit.model.pymc_model import pymc_model
 from hoggfit.model.spec import Spec
 
 ALL_PRIORS = (
@@ -35,7 +35,9 @@ CASES = {
         {},
     ),
     "many levels": ("normal ~ x + k + (1 | g)", "heteroscedastic+hierarchical", {}),
-    "unpooled": ("normal ~ x + (1 | g)", "unpooled", {}),
+    "unpooled": ("normal ~ 0 + (1 + x | g)", "unpooled", {}),
+    "rounded": ("trials ~ x", "student_t", {}),
+    "rounded, with a fan": ("trials ~ x", "heteroscedastic", {}),
     "curve": ("gamma ~ a * exp(b * x) + t^d; a ~ 1 + (1 | g); b ~ 1; d ~ 1", "hierarchical", {}),
     "every prior": (
         "normal ~ x + t + c + (1 + x | g) + (1 | h) + (1 | k)",
@@ -46,26 +48,19 @@ CASES = {
 
 
 def pymc_point(density, position):
-    """The values of PyMC's random variables at a whitened position."""
-    arrangement, model, point = density.arrangement, density.arrangement.model, density.point(position)
-    names = [*(name for linear in model.linears for name in linear.names), *model.scalars]
-    triples = list(zip(names, model.beliefs, model.to_prior @ point.population, strict=True))
-    values, hypers = {}, iter(point.hypers)
-    for index, term in enumerate(model.terms):
-        values[standard_name(f"effects {index}")] = point.standard[arrangement.term_slots[index]]
-        for label, sds in zip(term.class_names, term.sds, strict=True):
-            triples += [
-                (sd_name(term.prefix, n, term.factor, label), b, next(hypers))
-                for n, b in zip(term.names, sds, strict=True)
-            ]
-            for i, j in term.pairs:
-                values[
-                    standard_name(cor_name(term.prefix, term.names[j], term.names[i], term.factor, label))
-                ] = (next(hypers) + 1) / 2
-    for name, belief, value in triples:
-        if isinstance(belief, Prior):
-            values[standard_name(name)] = (value - belief.canonical()[1]) / belief.canonical()[2]
-    return values
+    """The values of PyMC's random variables at a whitened position: they are the stored draws."""
+    arrangement = density.arrangement
+    density(position)
+    values = density.values.copy()[:, None]
+    draws = Samples(*arrangement.split(values), values[-1], np.zeros((1, 1), bool)).in_user_units(
+        arrangement.model
+    )
+    point = {name: each[0] for name, each in draws.parameters().items()}
+    for term in draws.effects:
+        point |= {
+            effect_name(term.prefix, n, term.factor): term.values[:, j, 0] for j, n in enumerate(term.names)
+        }
+    return point
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -102,7 +97,9 @@ def test_density_and_gradient_equal_pymcs(case):
         constants.append(ours - height - log_volume(position))
         direction = rng.standard_normal(len(position))
         direction /= np.linalg.norm(direction)
-        bend = (log_volume(position + 1e-3 * direction) - log_volume(position - 1e-3 * direction)) / 2e-3
+        # To fourth order, as the volume bends sharply where a group sd is near zero.
+        heights = [log_volume(position + 1e-3 * step * direction) for step in (-2, -1, 1, 2)]
+        bend = np.dot([1, -8, 8, -1], heights) / 12e-3
         expected = (
             direction @ jacobian(position) @ np.concatenate([np.ravel(slope) for slope in slopes]) + bend
         )

@@ -200,7 +200,7 @@ def test_one_wild_outlier_leaves_the_priors_and_student_t_alone():
     ("options", "message"),
     [
         ({"models": "studnet_t"}, 'Did you mean "student_t"'),
-        ({"models": "poisson,normal"}, "cannot compare"),
+        ({"models": "poisson,normal", "weights": "w"}, "cannot compare"),
         ({"models": "hierarchical"}, "needs a group term"),
         ({"models": "poisson+heteroscedastic"}, "applies only to"),
         ({"family": "binomial"}, "needs --trials"),
@@ -259,5 +259,5 @@ def test_a_level_with_one_row_gets_no_sigma_of_its_own(rare):
 def test_a_row_that_can_shrink_its_own_sigma_is_survived():
     data = every_response(rows=40)
     data.loc[0, "x"] = 300
-    assert list(ladder(data, "normal ~ x").fits) == ["ols", "normal", "student_t"]
+    assert list(ladder(data, "normal ~ x").fits) == ["ols", "normal", "student_t", "mixture"]
     assert ladder(data, "normal ~ x; sigma ~ x", models="heteroscedastic", draws=50).best is None

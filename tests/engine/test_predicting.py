@@ -177,7 +177,7 @@ def test_odd_names_survive_storage_and_open_in_arviz(data, tmp_path):
         ),
         (
             "fit.json",
-            lambda content: content.replace(b'"format_version": 1', b'"format_version": 99'),
+            lambda content: content.replace(b'"format_version": 2', b'"format_version": 99'),
             "Upgrade hoggfit",
         ),
     ],
@@ -214,7 +214,15 @@ def test_fits_stored_by_released_versions_still_open_whole(folder):
     """Never regenerate these: a new format gets a new folder, and a migration for the old ones."""
     stored, expected = Fit.load(folder), pd.read_csv(folder / "expected.csv")
     scored = stored.predict(expected.loc[:, ~expected.columns.str.startswith("pred_")], allow_failed=True)
-    pd.testing.assert_frame_equal(scored, expected, rtol=1e-6, check_dtype=False)
+    # Format 1's release simulated new groups and quantiles, which are now integrated. The draws are the same.
+    exact = [*NUMBERS[:3], "pred_log_score"] if folder.name.startswith("v1") else list(expected.columns)
+    known = (expected["pred_status"] != "new_group") | (not folder.name.startswith("v1"))
+    pd.testing.assert_frame_equal(
+        scored.loc[known, exact], expected.loc[known, exact], rtol=1e-6, check_dtype=False
+    )
+    assert list(scored["pred_status"]) == list(expected["pred_status"])
+    # Two standard errors of a share, simulated from these few draws.
+    np.testing.assert_allclose(scored["pred_pit"], expected["pred_pit"], atol=stored.n_draws**-0.5)
     assert set(stored.parameters) == set(stored.summary()["parameters"]) and len(stored.rows)
 
 

@@ -135,7 +135,7 @@ def test_a_column_can_be_both_slope_and_group(design_of):
             {"w": lambda f: f.a == "q"},
             r'"w\[True\]" in the statement for sigma is exact',
         ),
-        ("y ~ a * b", {"b": lambda f: f.b.mask(f.a == "q", "u")}, r'"a\[q\]:b\[v\]" is 0 in every row'),
+        ("y ~ a * x", {"x": lambda f: f.x.mask(f.a == "q", 0)}, r'"a\[q\]:x" is 0 in every row'),
         ("y ~ x", {"x": lambda f: f.x.mask(f.index == 4, np.inf)}, r'"x" has 1 value of infinity \(row 5\)'),
         (
             "log(y) ~ x",
@@ -165,7 +165,7 @@ def test_refusals_name_the_cause(design_of, text, columns, message):
         design_of(text, **columns)
 
 
-@pytest.mark.parametrize(("rows", "message"), [(0, "no rows"), (1, "1 usable row "), (3, "3 coefficients")])
+@pytest.mark.parametrize(("rows", "message"), [(0, "no rows"), (1, "1 usable row "), (2, "3 coefficients")])
 def test_too_few_rows(frame, rows, message):
     with pytest.raises(InputError, match=message):
         learn(parse("y ~ x + z"), read_table(frame[:rows]))

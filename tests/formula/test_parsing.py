@@ -164,6 +164,6 @@ def test_a_ratio_is_a_response_of_its_own():
 def test_suggested_formulas_keep_the_rest():
     formula = parse("`a;b` ~ 0 + log(`x 1`) * C(k, ref=10) + (1 | g/h); sigma ~ z")
     assert formula.with_term("w") == "`a;b` ~ 0 + log(`x 1`) * C(k, ref=10) + (1 | g/h) + w; sigma ~ z"
-    assert formula.with_spline("x 1") == (
+    assert formula.with_instead("x 1", "bs(`x 1`, df=5)") == (
         "`a;b` ~ 0 + bs(`x 1`, df=5) + C(k, ref=10) + bs(`x 1`, df=5):C(k, ref=10) + (1 | g / h); sigma ~ z"
     )

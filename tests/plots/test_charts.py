@@ -134,9 +134,9 @@ def test_the_qq_plot_is_scipys(fit_of):
 
 @pytest.mark.parametrize("count", [4, 240, 1_000_000])
 def test_chance_ranges_are_binomial_quantiles(count):
-    shares = np.array([0.05, 0.5, 0.94, 0.99])
-    known = stats.binom.ppf([[0.005], [0.995]], count, shares) / count
-    np.testing.assert_allclose(diagnostics.chance_range(shares, count), known)
+    for share in (0.05, 0.5, 0.94, 0.99):
+        known = stats.binom.ppf([0.005, 0.995], count, share)
+        np.testing.assert_allclose(diagnostics.chance_range(share, count), known)
 
 
 def test_coefficients_on_another_scale_are_not_set_side_by_side(ladder_of):

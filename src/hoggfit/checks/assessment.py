@@ -1,82 +1,107 @@
-"""Run every check on a fit, and say in words what is wrong."""
+"""Run every check on a fit."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hoggfit.arrays import Floats
-from hoggfit.checks import predictive, residual_tests, sensitivity
+from hoggfit.arrays import Bools, Floats, Ints
+from hoggfit.checks import residual_tests
+from hoggfit.checks.balance import Balance, balance
+from hoggfit.checks.calibration import Calibration, calibration, pit_of, residual_of
+from hoggfit.checks.curvature import Curve, curves
 from hoggfit.checks.loo import Loo
+from hoggfit.checks.predictive import Impossible, Statistic, impossible_values, predictive_checks
+from hoggfit.checks.robust_errors import TooNarrow, narrow_intervals
+from hoggfit.checks.row_figures import fitted_values, row_figures
+from hoggfit.checks.serial import Serial, serial_correlation
+from hoggfit.families.support import YES_OR_NO, Support
 from hoggfit.formula import Design
 from hoggfit.model.predictors import predictors_of
 from hoggfit.posterior.fit import Fit
 
-_INFLUENTIAL, _OBSERVATIONS = 5, 20_000
-# On large tables any flaw is significant, so a complaint also needs a flaw of this size.
-_LEAST_PIT_DISTANCE, _LEAST_RATIO, _LEAST_ZERO_GAP = 0.04, 1.1, 0.02
-_RARE = 0.005
+_INFLUENTIAL = 5
+_OUTLIER_CHANCE = 0.01  # that a table of the right model has any row as far out
 
 
-def assess(fit: Fit, design: Design, loo: Loo) -> tuple[dict[str, Any], pd.DataFrame]:
-    """Return the record's "checks" and "residual_tests", and the table of rows."""
-    cdf, figures = predictive.row_figures(fit, design, loo)
-    figures |= predictive.pit_and_residual(cdf)
-    columns: dict[str, Any] = {
-        "line": design.lines,
-        "key": design.row_keys(),
-        "elpd_loo": loo.elpd,
-        "pareto_k": loo.pareto_k.copy(),
-    }
-    observations, judged = design, figures
-    if (repeats := fit.likelihood.repeats(design.data)) is not None:
-        columns |= {"elpd_loo": loo.elpd * repeats, "repeats": repeats}
-        # Rows that stand for several observations are checked in proportion.
-        count = int(min(repeats.sum(), max(design.n_rows, _OBSERVATIONS)))
-        chosen = np.searchsorted(np.cumsum(repeats), (np.arange(count) + 0.5) * repeats.sum() / count)
-        observations, judged = design.take(chosen), predictive.pit_and_residual(cdf[chosen])
-    location = observations.predictors[fit.likelihood.locations[0]].X
-    named = {name: values for name, values in fit.draws.parameters().items() if np.ptp(values)}
-    moved = sensitivity.prior_sensitivity(
-        np.array(list(named.values())).reshape(-1, fit.draws.count), fit.draws.log_prior
+@dataclass(frozen=True)
+class Assessment:
+    rows: pd.DataFrame
+    p_loo: float
+    calibration: Calibration
+    statistics: dict[str, Statistic]
+    impossible: Impossible
+    balance: Balance | None  # None if the model has no mean
+    serial: Serial | None
+    curves: list[Curve]
+    too_narrow: list[TooNarrow]
+    outlier_lines: Ints  # the farthest first
+    dispersion: float | None
+    separated: list[str] | None
+    influential_rows: list[dict[str, Any]]
+    residual_tests: dict[str, float | None]
+
+
+def assess(fit: Fit, design: Design, loo: Loo, support: Support) -> Assessment:
+    """`support` is where the response can lie."""
+    family, figures, fitted = fit.family, row_figures(fit, design, loo), fitted_values(fit, design)
+    repeats = fit.likelihood.repeats(design.data)
+    counts = np.ones(design.n_rows) if repeats is None else repeats
+    elpd = loo.elpd + figures.to_own_scale
+    if fit.likelihood.step and not family.is_discrete:
+        elpd = np.minimum(elpd, -np.log(fit.likelihood.step))  # a step's probability is at most 1
+    pit = pit_of(figures.cdf)
+    residuals = residual_of(pit)
+    columns = {"line": design.lines, "key": design.row_keys(), "elpd_loo": elpd * counts}
+    columns |= {"pareto_k": loo.pareto_k.copy()} | (
+        {}
+        if repeats is None
+        else {"repeats": repeats, "pit_low": figures.cdf[:, 0], "pit_high": figures.cdf[:, 1]}
     )
-    influence = np.nan_to_num(loo.lpd - loo.elpd)
-    checks = {
-        **predictive.calibration(judged["loo_pit"], fit.prob),
-        "predictive": predictive.predictive_checks(fit, observations),
-        "curvature": residual_tests.curvature(judged["residual"], observations, location),
-        "prior_sensitivity": dict(zip(named, moved, strict=True)),
-        "prior_driven": [list(named)[i] for i in np.argsort(-moved) if moved[i] > sensitivity.THRESHOLD],
-        "influential_rows": [
-            {
-                "line": design.lines[row],
-                "influence": influence[row],
-                "pareto_k": loo.pareto_k[row],
-                "residual": figures["residual"][row],
-            }
-            for row in np.argsort(-influence, kind="stable")[:_INFLUENTIAL]
-        ],
-    }
-    if fit.family.is_discrete and fit.family.highest != 1:
-        checks["dispersion"] = predictive.dispersion(fit, observations)
-    if fit.family.is_discrete:
-        checks["separated"] = _separating(fit, design, figures["fitted"])
-    checks["problems"] = _problems(checks, fit.prob, observations.n_rows)
-    checks["metrics"] = {
-        "loo_pit_distance": checks["pit_distance"],
-        "loo_coverage": _coverage(checks, fit.prob),
-        "loo_coverage_50": _coverage(checks, 0.5),
-        **{f"ppc_{name}_p": check["p"] for name, check in checks["predictive"].items()},
-        "dispersion": checks.get("dispersion"),
-        "curvature_share": max((each["share"] for each in checks["curvature"]), default=0.0),
-        "prior_sensitivity_max": moved.max(initial=0.0),
-        "influence_max": influence.max(),
-    }
+    columns |= {"fitted": fitted, **figures.notes, "loo_pit": pit, "residual": residuals}
+
+    is_outlier = _outliers(fit, figures.cdf, figures.notes, counts.sum())
+    trusted = ~is_outlier
+    trusted[np.argmax(loo.influence)] = False
+    chosen = fit.likelihood.observations(design)
+    observations, judged = design.take(chosen), pit_of(figures.cdf[chosen])
+    location = observations.predictors[fit.likelihood.locations[0]].X
+    serial = serial_correlation(residual_of(judged), observations)
     tests = {}
-    if fit.family.has_sigma:
-        sigma = predictors_of(fit.spec.plus("heteroscedastic"), design)["sigma"]
-        tests = residual_tests.fan_and_tails(figures["residual"], sigma.X)
-    return {"checks": checks, "residual_tests": tests}, pd.DataFrame(columns | figures, copy=False)
+    if family.has_sigma:
+        tests = residual_tests.fan_and_tails(
+            residuals, predictors_of(fit.spec.plus("heteroscedastic"), design)["sigma"].X
+        )
+    is_count = family.is_discrete and family.support != YES_OR_NO
+    return Assessment(
+        rows=pd.DataFrame(columns, copy=False),
+        p_loo=float(counts @ (loo.lpd - loo.elpd)),
+        calibration=calibration(judged, fit.prob),
+        statistics=predictive_checks(fit, observations),
+        impossible=impossible_values(fit, observations, support),
+        balance=balance(design, fitted, figures.variance, repeats) if fit.has_mean else None,
+        serial=serial,
+        curves=curves(
+            residual_of(judged), observations, location, trusted[chosen], serial.inflation if serial else 1
+        ),
+        too_narrow=[] if fit.record["second_mode_share"] else narrow_intervals(fit, design),
+        outlier_lines=design.lines[is_outlier][np.argsort(-figures.pearson[is_outlier], kind="stable")],
+        dispersion=float(np.average(figures.pearson, weights=counts)) if is_count else None,
+        separated=_separating(fit, design, fitted) if family.is_discrete else None,
+        influential_rows=[
+            {"line": design.lines[row], "influence": loo.influence[row]}
+            | {"pareto_k": loo.pareto_k[row], "residual": residuals[row]}
+            for row in np.argsort(-loo.influence, kind="stable")[:_INFLUENTIAL]
+        ],
+        residual_tests=tests,
+    )
+
+
+def _outliers(fit: Fit, cdf: Floats, notes: dict[str, Floats], count: float) -> Bools:
+    """Return the rows that the likelihood discounts, or that it could hardly have produced."""
+    tail = np.minimum(cdf.max(axis=1), 1 - cdf.min(axis=1))
+    return (fit.family.discount(notes) > fit.family.outlier_discount) | (2 * tail * count < _OUTLIER_CHANCE)
 
 
 def _separating(fit: Fit, design: Design, fitted: Floats) -> list[str]:
@@ -95,36 +120,3 @@ def _separating(fit: Fit, design: Design, fitted: Floats) -> list[str]:
             pure = (np.bincount(column.codes, never) == rows) | (np.bincount(column.codes, always) == rows)
             found += [f"{name}[{column.categories[level]}]" for level in np.flatnonzero(pure)]
     return found
-
-
-def _coverage(checks: dict[str, Any], mass: float) -> float:
-    return float(next(each["observed"] for each in checks["coverage"] if each["nominal"] == mass))
-
-
-def _problems(checks: dict[str, Any], prob: float, count: int) -> list[str]:
-    problems, covered = [], _coverage(checks, prob)
-    if abs(covered - prob) > max(0.02, 3.3 * np.sqrt(prob * (1 - prob) / count) + 1 / count):
-        problems.append(f"its {prob:.0%} intervals hold {covered:.0%} of left-out rows")
-    if checks["pit_p"] < 0.001 and checks["pit_distance"] > _LEAST_PIT_DISTANCE:
-        problems.append(
-            f"the shape of its errors is wrong (LOO-PIT is {checks['pit_distance']:.2f} from uniform)"
-        )
-    for name, check in checks["predictive"].items():
-        observed, expected = check["observed"], check["expected"]
-        if min(check["p"], 1 - check["p"]) >= _RARE:
-            continue
-        more = observed > expected
-        if name == "zeros" and abs(observed - expected) > _LEAST_ZERO_GAP:
-            problems.append(f"the data have {observed:.0%} zeros where it expects {expected:.0%}")
-        elif name in ("spread", "tails") and not 1 / _LEAST_RATIO < observed / expected < _LEAST_RATIO:
-            wording = {"spread": ("less spread", "more spread"), "tails": ("lighter tails", "heavier tails")}
-            problems.append(f"the data have {wording[name][int(more)]} than it predicts")
-        elif (
-            name == ("maximum" if more else "minimum")
-            and max(observed - check["high"], check["low"] - observed) > check["high"] - check["low"]
-        ):
-            problems.append(
-                f"the data's {name}, {observed:.4g}, is far beyond the {expected:.4g} that it expects"
-            )
-    problems += [f"the residuals curve with {each['predictor']}" for each in checks["curvature"]]
-    return problems

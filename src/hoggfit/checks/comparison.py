@@ -1,4 +1,4 @@
-"""Compare models by their pointwise elpd, and choose one."""
+"""Compare models by their pointwise elpd."""
 
 from dataclasses import dataclass
 
@@ -8,12 +8,9 @@ import pandas as pd
 from hoggfit.arrays import Floats, Ints
 from hoggfit.posterior import Fit
 
-RULE = (
-    "The best model is the simplest that passed the gate and is not clearly below the top one. "
-    "Clearly means by more than 4 in elpd and by more than twice the standard error of the difference. "
-    "In a gap of over 10, rows that the lower model misses badly do not count towards that error."
-)
-_LEAST_DIFFERENCE, _LARGE_DIFFERENCE, _ERRORS = 4.0, 10.0, 2.0
+_LEAST_DIFFERENCE, _LARGE_DIFFERENCE = 4.0, 10.0
+# Differences in log score are skewed, so two standard errors would be wrong in over 5% of exact ties.
+ERRORS, _ONE_SIDED_ERRORS = 2.5, 8.0
 
 
 @dataclass(frozen=True)
@@ -28,16 +25,16 @@ class Units:
         assert rows is not None
         return cls(*(rows[name].to_numpy() if name in rows else None for name in ("cluster", "repeats")))
 
-    def deviations(self, pointwise: Floats) -> Floats:
-        repeats = np.ones(len(pointwise)) if self.repeats is None else self.repeats
-        deviations = pointwise - repeats * pointwise.sum() / repeats.sum()
-        return (
-            deviations / np.sqrt(repeats) if self.clusters is None else np.bincount(self.clusters, deviations)
-        )
+    def by_unit(self, pointwise: Floats) -> Floats:
+        """Return values whose squares add up as the observations' do."""
+        if self.clusters is not None:
+            return np.bincount(self.clusters, pointwise)
+        return pointwise if self.repeats is None else pointwise / np.sqrt(self.repeats)
 
     @np.errstate(invalid="ignore")
     def total_and_error(self, pointwise: Floats) -> tuple[float, float]:
-        deviations = self.deviations(pointwise)
+        repeats = np.ones(len(pointwise)) if self.repeats is None else self.repeats
+        deviations = self.by_unit(pointwise - repeats * pointwise.sum() / repeats.sum())
         return float(pointwise.sum()), float(
             np.sqrt(deviations @ deviations / max(1 - 1 / len(deviations), 0.5))
         )
@@ -47,19 +44,23 @@ def clearly_better(differences: Floats, units: Units | None = None) -> bool:
     """Whether pointwise differences in log score, first model less second, clearly favour the first.
 
     One row on which the second model fails disastrously swells the standard error as much as the gap,
-    and so would excuse the failure. In a large gap, only deviations in the second's favour count as
-    doubt, doubled in variance to match the usual error when the differences are symmetric.
+    and so would excuse the failure. So a large gap is also clear if it dwarfs an error that counts only
+    the rows in the second's favour, doubled in variance to match the usual one when they are symmetric.
     """
     units = units or Units()
     total, error = units.total_and_error(differences)
     if not np.isfinite(total):
         return total > 0
-    if total > _LARGE_DIFFERENCE:
-        error = min(error, float(2 * np.sum(np.minimum(units.deviations(differences), 0) ** 2)) ** 0.5)
-    return total > max(_LEAST_DIFFERENCE, _ERRORS * error)
+    one_sided = float(2 * np.sum(np.minimum(units.by_unit(differences), 0) ** 2)) ** 0.5
+    return total > max(_LEAST_DIFFERENCE, ERRORS * error) or total > max(
+        _LARGE_DIFFERENCE, _ONE_SIDED_ERRORS * one_sided
+    )
 
 
 def beats(first: Fit, second: Fit) -> bool:
+    """A fit that failed the gate has no score, so it neither wins nor loses."""
+    if not (first.converged and second.converged):
+        return False
     return clearly_better(first.pointwise() - second.pointwise(), Units.of(first.rows))
 
 
@@ -89,16 +90,3 @@ def stacking_weights(pointwise: Floats, repeats: Floats | None = None) -> Floats
     ).x
     found[found < 1e-9] = 0
     return found / found.sum()
-
-
-@dataclass(frozen=True)
-class Choice:
-    best: str
-    top: str
-    tied: list[str]  # all that are not clearly below the top
-
-
-def choose(pointwise: dict[str, Floats], complexity: dict[str, float], units: Units) -> Choice:
-    top = max(pointwise, key=lambda name: pointwise[name].sum())
-    tied = [name for name in pointwise if not clearly_better(pointwise[top] - pointwise[name], units)]
-    return Choice(min(tied, key=lambda name: (complexity[name], -pointwise[name].sum())), top, tied)

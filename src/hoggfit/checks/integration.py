@@ -12,7 +12,7 @@ from hoggfit.model.tape import Tape
 from hoggfit.posterior.rows import RowDraws
 
 _NODES, _AGREEMENT = np.linspace(-1, 1, 41), 0.2
-_LARGEST_GROUP, _CDF_DRAWS = 30, 25
+_LARGEST_GROUP, _CDF_DRAWS = 30, 100
 _BUDGET = 40_000  # rows whose likelihood is evaluated on the grid
 
 
@@ -76,7 +76,7 @@ def _conditional(rows: RowDraws, tape: Tape, terms: list[int], members: Ints) ->
     )
     values = rows.likelihood.values(*few, {name: values[0] for name, values in data.items()})
     weights = np.exp(others[:, some] - _log_sum(others[:, some]) - fine[some] + fine[some].min())
-    cdf = (rows.likelihood.family.cdf_range(values, data["y"][0]) * weights).sum(axis=(1, 2)) / weights.sum()
+    cdf = (rows.cdf_range(members[:1], values) * weights).sum(axis=(1, 2)) / weights.sum()
     # Where half the nodes give another answer, the grid has missed something.
     return fine if np.mean(np.abs(fine - coarse)) < _AGREEMENT else np.full_like(fine, np.nan), cdf
 

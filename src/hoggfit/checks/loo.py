@@ -1,4 +1,4 @@
-"""PSIS-LOO for every row, on the response's own scale."""
+"""PSIS-LOO for every row, on the modelled scale."""
 
 from dataclasses import dataclass, field
 
@@ -22,7 +22,7 @@ class Loo:
     elpd: Floats
     pareto_k: Floats
     lpd: Floats
-    log_cap: Floats  # on the modelled scale; see `Smoothed`
+    log_cap: Floats  # see `Smoothed`
     threshold: float  # the Pareto k above which this many draws give no sound answer
     cdfs: dict[int, Floats] = field(
         default_factory=dict
@@ -33,6 +33,11 @@ class Loo:
         """Return the rows that PSIS cannot answer, the worst first."""
         rows = np.flatnonzero((self.pareto_k > self.threshold) | ~np.isfinite(self.elpd))
         return rows[np.argsort(np.nan_to_num(self.elpd - self.lpd, nan=-np.inf)[rows], kind="stable")]
+
+    @property
+    def influence(self) -> Floats:
+        """How far each row's own score falls when it is left out."""
+        return np.nan_to_num(self.lpd - self.elpd)
 
     @property
     def suspect(self) -> Ints:
@@ -54,7 +59,5 @@ def psis_loo(rows: RowDraws, tape: Tape, efficiency: float, label: str) -> Loo:
         progress.advance(block.stop - block.start)
 
     spread(work, blocks(len(order), rows.block_rows))
-    assert rows.design.y is not None
-    results[[0, 2]] += likelihood.log_jacobian(rows.design.y)
     elpd, pareto_k, lpd, log_cap = results
     return Loo(elpd, pareto_k, lpd, log_cap, min(0.7, 1 - 1 / np.log10(draws.count)))

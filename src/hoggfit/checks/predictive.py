@@ -1,82 +1,65 @@
-"""Does the model predict data like those it saw? LOO-PIT, coverage and posterior predictive checks."""
+"""Does the model produce data like those it saw? Posterior predictive checks, and impossible values."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.checks.loo import Loo
 from hoggfit.cores import blocks, spread
+from hoggfit.families.support import YES_OR_NO, Support
 from hoggfit.formula import Design
 from hoggfit.posterior.fit import Fit
-from hoggfit.posterior.means import typical_response
-from hoggfit.posterior.rows import keyed_generator
+from hoggfit.posterior.rows import RowDraws, keyed_generator
 
-_CDF_BUDGET = 60_000
 _REPLICATES, _CHECKED_ROWS = 200, 5000
+_RANGE_DRAWS, _RANGE_ROWS = 50, 2000
+# On large tables any flaw is significant, so to fail takes a flaw of this size too.
+_LEAST_RATIO, _LEAST_ZERO_GAP = 1.1, 0.02
+_SPIKE = 1.5
+_TAIL = 0.03  # that of a 94% interval
+_FEW_STRAY, _MANY_STRAY, _UNLIKELY_COUNT = 0.02, 0.1, 7
 
 
-def row_figures(fit: Fit, design: Design, loo: Loo) -> tuple[Floats, dict[str, Floats]]:
-    """Return each row's leave-one-out CDF just below and at its response, its fitted value, and any notes."""
-    # A few draws suffice where leaving one row out hardly moves the posterior.
-    leverage = float(np.clip(np.nan_to_num(loo.lpd - loo.elpd), 0, 1).mean())
-    rows = fit.row_draws(design, int(np.clip(max(_CDF_BUDGET / design.n_rows, 2000 * leverage), 8, 2000)))
-    family, likelihood = fit.family, rows.likelihood
-
-    def work(chosen: Ints) -> dict[str, Floats]:
-        with np.errstate(all="ignore"):
-            inputs = rows.inputs(chosen)
-            values, y = likelihood.values(*inputs), inputs[2]["y"]
-            log_weights = np.fmin(-fit.tape.log_likelihood(*inputs), loo.log_cap[chosen, None])
-            cdf = (special.softmax(log_weights, axis=1) * family.cdf_range(values, y)).sum(axis=2).T
-            notes = {name: note.mean(axis=1) for name, note in family.row_notes(values, y).items()}
-            return {
-                "cdf": cdf,
-                "fitted": typical_response(likelihood, values, fit.has_mean).mean(axis=1),
-                **notes,
-            }
-
-    pieces = rows.blocks()
-    results, back = spread(work, pieces), np.argsort(np.concatenate(pieces))
-    figures = {
-        name: np.concatenate([result.pop(name) for result in results])[back] for name in list(results[0])
-    }
-    cdf = figures.pop("cdf")
-    for row, repaired in loo.cdfs.items():
-        cdf[row] = repaired
-    cdf = np.clip(np.nan_to_num(cdf, nan=0.5), 0, 1)
-    return cdf if likelihood.transform.increasing else 1 - cdf, figures
+@dataclass(frozen=True)
+class Statistic:
+    observed: float
+    expected: float
+    low: float
+    high: float
+    p: float  # the share of replicates above the data
+    fails: bool
 
 
-def pit_and_residual(cdf: Floats) -> dict[str, Floats]:
-    """A discrete response's PIT is drawn within its step of the CDF, to be uniform under the right model."""
-    pit = cdf[:, 0] + keyed_generator("pit").random(len(cdf)) * (cdf[:, 1] - cdf[:, 0])
-    return {"loo_pit": pit, "residual": special.ndtri(np.clip(pit, 1e-12, 1 - 1e-12))}
+@dataclass(frozen=True)
+class Impossible:
+    """Predictions outside the range where the response can lie."""
+
+    stray_intervals: float  # the share of rows whose 94% interval leaves it
+    expected_rows: float  # how many values the model expects outside it, where the table has none
+
+    @property
+    def strays(self) -> bool:
+        return self.stray_intervals > _FEW_STRAY
+
+    @property
+    def fails(self) -> bool:
+        return self.stray_intervals > _MANY_STRAY or (self.strays and self.expected_rows > _UNLIKELY_COUNT)
 
 
-def calibration(pit: Floats, prob: float) -> dict[str, Any]:
-    count = len(pit)
-    distance = float(np.abs(np.sort(pit) - (np.arange(count) + 0.5) / count).max() + 0.5 / count)
-    masses = sorted({0.5, 0.8, 0.9, prob, 0.99})
-    return {
-        "pit_distance": distance,
-        "pit_p": float(special.kolmogorov(distance * np.sqrt(count))),
-        "coverage": [
-            {"nominal": mass, "observed": float(np.mean(np.abs(pit - 0.5) <= mass / 2))} for mass in masses
-        ],
-    }
+def _sample(rows: RowDraws, most: int) -> Ints:
+    """Large tables are checked on a fixed random sample."""
+    return rows.order()[np.sort(keyed_generator("rows").permutation(rows.design.n_rows)[:most])]
 
 
-def predictive_checks(fit: Fit, design: Design) -> dict[str, dict[str, Any]]:
-    """Compare statistics of the data with those of replicates; `p` is the share of replicates above.
-
-    Spread and tails are of standardised residuals, each replicate against its own draw. Large tables
-    are checked on a fixed random sample of rows.
-    """
+def predictive_checks(fit: Fit, design: Design) -> dict[str, Statistic]:
+    """Spread and tails are of standardised residuals, each replicate against its own draw."""
+    assert design.y is not None
     rows, family = fit.row_draws(design, _REPLICATES), fit.family
-    order, transform = rows.order(), rows.likelihood.transform
-    sample = order[np.sort(keyed_generator("rows").permutation(design.n_rows)[:_CHECKED_ROWS])]
+    sample, transform = _sample(rows, _CHECKED_ROWS), rows.likelihood.transform
+    below_zero, at_zero = rows.likelihood.cell(np.zeros(1))
+
+    counts = rows.data["y"][rows.data["y"] > 0]
+    small = np.quantile(counts, 0.1, method="lower") if family.is_count and len(counts) else 0.0
 
     def work(block: slice) -> Floats:
         with np.errstate(all="ignore"):
@@ -87,45 +70,56 @@ def predictive_checks(fit: Fit, design: Design) -> dict[str, dict[str, Any]]:
             )
             centre = values["mu"] if family.has_sigma else family.mean(values)
             sizes = np.abs(both - centre) / family.spread(values)
-            return np.array(
-                [
-                    (sizes**2).sum(axis=1),
-                    sizes.sum(axis=1),
-                    (both == 0).sum(axis=1),
-                    both.min(axis=1),
-                    both.max(axis=1),
-                ]
-            )
+            is_zero = (below_zero < both) & (both <= at_zero)
+            sums = [each.sum(axis=1) for each in (sizes**2, sizes, is_zero, both <= small)]
+            return np.array([*sums, both.min(axis=1), both.max(axis=1)])
 
     parts = np.array(spread(work, blocks(len(sample), rows.block_rows)))
-    squares, sizes, zeros = parts[:, :3].sum(axis=0) / len(sample)
-    extremes = transform.inverse(np.array([parts[:, 3].min(axis=0), parts[:, 4].max(axis=0)]))
+    squares, sizes, zeros, smalls = parts[:, :4].sum(axis=0) / len(sample)
+    extremes = transform.inverse(np.array([parts[:, 4].min(axis=0), parts[:, 5].max(axis=0)]))
     statistics = {"spread": np.sqrt(squares), "tails": np.sqrt(squares) / np.where(sizes > 0, sizes, np.nan)}
-    if not (family.is_discrete and family.highest == 1):
-        statistics |= dict(
-            zip(("minimum", "maximum"), extremes if transform.increasing else extremes[::-1], strict=True)
-        )
-    if family.is_discrete:
+    if family.support != YES_OR_NO:
+        statistics["minimum"], statistics["maximum"] = extremes if transform.increasing else extremes[::-1]
+    if family.is_discrete or (design.y == 0).any():
         statistics["zeros"] = zeros
-    return {name: _compare(*pair) for name, pair in statistics.items()}
+    if small:
+        # A wide count model can match the zeros by promising far too many of the counts just above them.
+        statistics["small_counts"] = smalls - zeros
+    return {name: _compare(name, *pair) for name, pair in statistics.items()}
 
 
-def _compare(observed: Floats, replicated: Floats) -> dict[str, Any]:
-    with np.errstate(all="ignore"):
-        low, middle, high = np.quantile(replicated, [0.03, 0.5, 0.97], method="nearest")
-    p = np.mean(replicated > observed) + np.mean(replicated == observed) / 2
-    return {"observed": np.median(observed), "expected": middle, "low": low, "high": high, "p": p}
+@np.errstate(all="ignore")
+def _compare(name: str, data: Floats, replicated: Floats) -> Statistic:
+    low, expected, high = np.quantile(replicated, [0.03, 0.5, 0.97], method="nearest")
+    observed, p = np.median(data), np.mean(replicated > data) + np.mean(replicated == data) / 2
+    is_large = {
+        "zeros": abs(observed - expected) > _LEAST_ZERO_GAP,
+        "small_counts": expected - observed > _LEAST_ZERO_GAP and expected > _SPIKE * observed,
+        "minimum": low - observed > high - low,
+        "maximum": observed - high > high - low,
+    }.get(name, not 1 / _LEAST_RATIO < observed / expected < _LEAST_RATIO)
+    is_beyond_all = min(p, 1 - p) < 1 / _REPLICATES and not np.isnan(observed)
+    return Statistic(observed, expected, low, high, p, bool(is_large and is_beyond_all))
 
 
-def dispersion(fit: Fit, design: Design) -> float:
-    """Return the mean squared Pearson residual, which is near 1 when the variance is right."""
-    rows = fit.row_draws(design, 8)
+def impossible_values(fit: Fit, design: Design, support: Support) -> Impossible:
+    rows, family = fit.row_draws(design, _RANGE_DRAWS), fit.family
+    transform, sample = rows.likelihood.transform, _sample(rows, _RANGE_ROWS)
+    # A transform with no values beyond a bound, as a root has none below 0, sends that bound to infinity.
+    beyond = np.nextafter([support.lower, support.upper], [-np.inf, np.inf])
+    lower, upper = np.sort(transform.forward_or_beyond(beyond))
+    if family.is_discrete:
+        lower, upper = np.round([lower, upper], 9)
+    outside = np.zeros((2, design.n_rows))
 
-    def work(chosen: Ints) -> Any:
-        values = rows.values(chosen)
-        return np.sum(
-            ((rows.data["y"][chosen, None] - fit.family.mean(values)) / fit.family.spread(values)) ** 2
-        )
+    def work(chosen: Ints) -> None:
+        with np.errstate(all="ignore"):
+            values = rows.values(chosen)
+            if lower > family.support.lower:
+                outside[0, chosen] = family.cdf(values, lower - family.support.step).mean(axis=1)
+            if upper < family.support.upper:
+                outside[1, chosen] = 1 - family.cdf(values, upper).mean(axis=1)
 
-    with np.errstate(all="ignore"):
-        return float(np.sum(spread(work, rows.blocks())) / design.n_rows / rows.draws.count)
+    spread(work, rows.blocks(sample))
+    chances = outside[:, sample]
+    return Impossible(float(np.mean(chances.max(axis=0) > _TAIL)), float(chances.mean() * 2 * design.n_rows))

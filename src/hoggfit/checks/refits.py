@@ -21,7 +21,6 @@ from hoggfit.posterior.draws import Draws
 from hoggfit.posterior.rows import RowDraws
 
 _RHAT_LIMIT, _MOST_DIVERGENT = 1.1, 0.02
-_CDF_DRAWS = 300
 
 
 @dataclass(frozen=True)
@@ -100,15 +99,11 @@ def without_one_of_each(model: Model, rows: Ints) -> Model:
 
 def cdf_ranges(model: Model, draws: Draws, design: Design, rows: Ints) -> Floats:
     """Return each row's predictive CDF just below its response and at it, (rows, 2)."""
-    some = RowDraws(model.spec, draws.thinned(_CDF_DRAWS), design.take(rows))
+    some = RowDraws(model.spec, draws, design.take(rows))
 
     def work(chosen: Ints) -> Floats:
         with np.errstate(all="ignore"):
-            return (
-                model.likelihood.family.cdf_range(some.values(chosen), some.data["y"][chosen, None])
-                .mean(axis=2)
-                .T
-            )
+            return some.cdf_range(chosen, some.values(chosen)).mean(axis=2).T
 
     return np.vstack(spread(work, some.blocks(np.arange(len(rows)))))
 

@@ -19,7 +19,6 @@ from hoggfit.checks.refits import (
     cdf_ranges,
     log_likelihood,
     without_one_of_each,
-    without_rows,
 )
 from hoggfit.formula import Design
 from hoggfit.inference.arrangement import Arrangement
@@ -116,10 +115,9 @@ def repair_loo(
             logging.getLogger("hoggfit").warning(
                 "%s: a refit could not start, so some rows stay in doubt", fit.name
             )
-    assert design.y is not None
     elpd = loo.elpd.copy()
     for row, (_, estimate) in work.found.items():
-        elpd[row] = estimate.value + fit.likelihood.log_jacobian(design.y[[row]])[0]
+        elpd[row] = estimate.value
     left = [row for row in doubtful if row not in work.found or not work.found[row][1].error < _DOUBTFUL]
     methods = Counter(method for method, _ in work.found.values())
     return replace(loo, elpd=elpd, cdfs=work.cdfs), {
@@ -147,20 +145,3 @@ def _refit_the_rest(work: _Repair, rows: Ints, suspect: Ints) -> None:
         alone = [row for row in noisiest if work.found[row][1].error > 1.5 * _PRECISE]
     for row in alone:
         work.alone(row)
-
-
-def leave_groups_out(model: Model, design: Design, groups: Ints, seed: int) -> tuple[Floats, int]:
-    """Return each row's log score when its whole group is unseen, and how many folds did not converge."""
-    count = int(groups.max()) + 1
-    # Groups are dealt out by size, which keeps the folds about equal.
-    fold_of = np.argsort(np.argsort(-np.bincount(groups), kind="stable")) % min(count, _FOLDS)
-    scores, unsound = np.empty(model.n_rows), 0
-    for fold in range(min(count, _FOLDS)):
-        logging.getLogger("hoggfit").info("%s: leaving groups out, fold %d", model.spec.name, fold + 1)
-        rows = np.flatnonzero(fold_of[groups] == fold)
-        refit = Refit(without_rows(model, rows), Settings(1000, 2, 150, (seed, 2, fold)))
-        scores[rows] = average(model, refit.draws, design, rows)[0]
-        unsound += not refit.is_sound
-    assert design.y is not None
-    repeats = model.likelihood.repeats(model.data)
-    return (scores + model.likelihood.log_jacobian(design.y)) * (1 if repeats is None else repeats), unsound

@@ -10,6 +10,7 @@ import numpy as np
 
 from hoggfit.arrays import Bools, Floats
 from hoggfit.families.prior import Prior
+from hoggfit.families.support import REALS, Support
 
 type Link = Literal["identity", "log", "logit"]
 # "mu" (the location, on the response's scale), the family's own parameters, and whichever of
@@ -36,6 +37,8 @@ class Parameter:
     default_prior: Callable[[Scales], Prior]
     floor: float = 0.0
     ceiling: float = math.inf
+    # A place or a scale is in the response's units. A scale is never finer than the response was recorded.
+    kind: Literal["place", "scale", "shape"] = "shape"
 
 
 class Family(ABC):
@@ -46,10 +49,15 @@ class Family(ABC):
     parameters: tuple[Parameter, ...] = ()
     roles: tuple[str, ...] = ("weights",)
     rivals: tuple[str, ...] = ()  # the models that its ladder goes on to
-    is_discrete = False  # if so, weights multiply the log-likelihood, as in a GLM
+    support: Support = REALS
     is_count = False
     is_robust = False  # discounts far points, so the posterior may have several modes
-    lowest, highest = -math.inf, math.inf
+    outlier_discount = 1.0  # a row that is discounted more than this is an outlier
+
+    @property
+    def is_discrete(self) -> bool:
+        """If so, weights multiply the log-likelihood, as in a GLM."""
+        return self.support.step > 0
 
     @property
     def has_sigma(self) -> bool:
@@ -70,10 +78,9 @@ class Family(ABC):
     def spread(self, p: Values) -> Floats:
         """Return the standard deviation, or the scale where tails are too heavy to have one."""
 
-    def cdf_range(self, p: Values, y: Any) -> Floats:
-        """Return the CDF just below y and at it, on a new first axis."""
-        at = self.cdf(p, y)
-        return np.array([self.cdf(p, y - 1) if self.is_discrete else at, at])
+    def simulate_average(self, p: Values, count: float, rng: np.random.Generator) -> Floats:
+        """Return the average of `count` observations. Only discrete families need it, for their weights."""
+        raise NotImplementedError
 
     def information(self, p: Values) -> dict[str, Any]:
         """Return a row's Fisher information about "mu" and each parameter.
@@ -100,6 +107,10 @@ class Family(ABC):
     def row_notes(self, p: Values, y: Any) -> dict[str, Floats]:
         """Return quantities whose posterior mean is reported for each training row."""
         return {}
+
+    def discount(self, notes: Values) -> Any:
+        """Return, from its notes, how little of a say each row has: 0 for a full one, and 1 for none."""
+        return 0.0
 
 
 def apply_link(link: Link, mu: Any, xp: Any = np) -> Any:

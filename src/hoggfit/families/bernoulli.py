@@ -8,13 +8,14 @@ import numpy as np
 from hoggfit.arrays import Floats
 from hoggfit.families.base import Values, Violation
 from hoggfit.families.binomial import Binomial
+from hoggfit.families.support import YES_OR_NO
 
 
 class Bernoulli(Binomial):
     name = "bernoulli"
     title = "Bernoulli"
     roles = ("weights",)
-    highest = 1.0
+    support = YES_OR_NO
 
     def distribution(self, pm: Any, p: Values) -> Any:
         return pm.Bernoulli.dist(p=p["mu"])

@@ -9,6 +9,7 @@ from scipy import special
 from hoggfit.arrays import Floats
 from hoggfit.families.base import Family, Parameter, Values, Violation
 from hoggfit.families.prior import Prior
+from hoggfit.families.support import SHARES
 
 
 def _shapes(p: Values) -> tuple[Any, Any]:
@@ -22,7 +23,7 @@ class Beta(Family):
     reading = "The mean is mu and the variance is mu (1 − mu) / (1 + phi)."
     link = "logit"
     parameters = (Parameter("phi", lambda s: Prior("LogNormal", (3 - np.log(s.weight), 4))),)
-    lowest, highest = 0.0, 1.0
+    support = SHARES
 
     def distribution(self, pm: Any, p: Values) -> Any:
         return pm.Beta.dist(*_shapes(p))

@@ -8,6 +8,7 @@ from scipy import special
 
 from hoggfit.arrays import Floats
 from hoggfit.families.base import Family, Values, Violation, not_whole
+from hoggfit.families.support import COUNTS
 
 
 class Binomial(Family):
@@ -15,8 +16,7 @@ class Binomial(Family):
     title = "binomial"
     link = "logit"
     roles: tuple[str, ...] = ("trials", "weights")
-    is_discrete = True
-    lowest = 0.0
+    support = COUNTS
 
     def distribution(self, pm: Any, p: Values) -> Any:
         return pm.Binomial.dist(n=p["trials"], p=p["mu"])
@@ -28,6 +28,10 @@ class Binomial(Family):
 
     def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
         return rng.binomial(np.asarray(p.get("trials", 1), dtype=np.int64), p["mu"]).astype(float)
+
+    def simulate_average(self, p: Values, count: float, rng: np.random.Generator) -> Floats:
+        trials = np.floor(count * p.get("trials", 1.0) + rng.random(p["mu"].shape))  # right on average
+        return self.simulate({"mu": p["mu"], "trials": trials}, rng) / count
 
     def mean(self, p: Values) -> Floats:
         return p["mu"] * p["trials"] if "trials" in p else p["mu"]

@@ -9,6 +9,7 @@ from scipy import special
 from hoggfit.arrays import Floats
 from hoggfit.families.base import Family, Parameter, Values, Violation
 from hoggfit.families.prior import Prior
+from hoggfit.families.support import AMOUNTS
 
 
 def _shape(p: Values) -> Any:
@@ -22,7 +23,7 @@ class Gamma(Family):
     link = "log"
     parameters = (Parameter("shape", lambda s: Prior("LogNormal", (1 - np.log(s.weight), 4))),)
     rivals = ("log_y", "student_t+log_y")
-    lowest = 0.0
+    support = AMOUNTS
 
     def distribution(self, pm: Any, p: Values) -> Any:
         return pm.Gamma.dist(alpha=_shape(p), beta=_shape(p) / p["mu"])

@@ -10,7 +10,7 @@ from hoggfit.families.base import Family, Parameter, Values
 from hoggfit.families.prior import Prior
 
 SIGMA = Parameter(
-    "sigma", lambda scales: Prior("HalfStudentT", (3, 2.5 * scales.spread * scales.weight**0.5))
+    "sigma", lambda scales: Prior("HalfStudentT", (3, 2.5 * scales.spread * scales.weight**0.5)), kind="scale"
 )
 
 

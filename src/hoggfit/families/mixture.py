@@ -32,12 +32,15 @@ class Mixture(Family):
     parameters = (
         SIGMA,
         Parameter("outlier_share", lambda _: Prior("Uniform", (0, 0.5)), ceiling=1.0),
-        Parameter("outlier_mean", lambda s: Prior("Normal", (s.centre, s.spread)), floor=-math.inf),
+        Parameter(
+            "outlier_mean", lambda s: Prior("Normal", (s.centre, s.spread)), floor=-math.inf, kind="place"
+        ),
         # Kept away from 0, where the background would collapse onto a single point.
-        Parameter("outlier_sd", lambda s: Prior("LogNormal", (math.log(1.5 * s.spread), 0.7))),
+        Parameter("outlier_sd", lambda s: Prior("LogNormal", (math.log(1.5 * s.spread), 0.7)), kind="scale"),
     )
     roles = ("weights", "se")
     is_robust = True
+    outlier_discount = 0.5
 
     def distribution(self, pm: Any, p: Values) -> Any:
         share = p["outlier_share"]
@@ -85,6 +88,9 @@ class Mixture(Family):
         gap = ((y - p["mu"]) / line) ** 2 - ((y - p["outlier_mean"]) / broad) ** 2
         log_odds = special.logit(p["outlier_share"]) + np.log(line / broad) + gap / 2
         return {"outlier_probability": special.expit(log_odds)}
+
+    def discount(self, notes: Values) -> Floats:
+        return notes["outlier_probability"]
 
 
 FAMILY = Mixture()

@@ -8,6 +8,7 @@ from scipy import special
 
 from hoggfit.arrays import Floats
 from hoggfit.families.base import Family, Values, Violation, not_whole
+from hoggfit.families.support import COUNTS
 
 _LARGEST_RATE = 1e18  # NumPy's generator refuses more
 
@@ -18,8 +19,8 @@ class Poisson(Family):
     link = "log"
     roles = ("exposure", "weights")
     rivals: tuple[str, ...] = ("negative_binomial",)
-    is_discrete = is_count = True
-    lowest = 0.0
+    support = COUNTS
+    is_count = True
 
     def distribution(self, pm: Any, p: Values) -> Any:
         return pm.Poisson.dist(p["mu"])
@@ -29,6 +30,10 @@ class Poisson(Family):
 
     def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
         return np.asarray(rng.poisson(np.minimum(p["mu"], _LARGEST_RATE)), dtype=float)
+
+    def simulate_average(self, p: Values, count: float, rng: np.random.Generator) -> Floats:
+        """Over independent counts the means add up, and so do the negative binomial's alphas."""
+        return self.simulate({name: count * values for name, values in p.items()}, rng) / count
 
     def spread(self, p: Values) -> Floats:
         return np.sqrt(p["mu"])

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from hoggfit.errors import InputError
 
@@ -45,7 +45,13 @@ class Prior:
             raise InputError(f"{self} leaves no values above {self.lower:g}. Raise its upper end.")
 
     def __str__(self) -> str:
-        return f"{self.kind}({', '.join(f'{value:.6g}' for value in self.arguments)})"
+        return f"{self.kind}({', '.join(map(self._written, self.arguments))})"
+
+    def _written(self, value: float) -> str:
+        """A location far from zero needs more digits to be placed as well as its scale is."""
+        span = abs(self.arguments[-1] - (self.arguments[0] if self.kind == "Uniform" else 0))
+        is_far = math.isfinite(value) and 0 < 100 * span < abs(value)
+        return f"{value:.{min(17, 5 + int(math.log10(abs(value) / span))) if is_far else 6}g}"
 
     def describe(self) -> str:
         return f"{self}, kept above {self.floor:g}" if self.is_cut else str(self)
@@ -136,20 +142,3 @@ class Prior:
             case "lognormal":
                 return (index * value) ** -2
         return 0.0
-
-    def standard_distribution(self, pm: Any) -> Any:
-        """Return PyMC's distribution of (value - location) / scale, before any cut."""
-        shape, _, _, index = self.canonical()
-        if self.kind == "HalfNormal":
-            return pm.HalfNormal.dist(1.0)
-        if self.kind in ("HalfCauchy", "HalfStudentT"):
-            return pm.HalfStudentT.dist(nu=index, sigma=1.0)
-        return {
-            "normal": lambda: pm.Normal.dist(0.0, 1.0),
-            "student": lambda: pm.StudentT.dist(nu=index, mu=0.0, sigma=1.0),
-            "laplace": lambda: pm.Laplace.dist(0.0, 1.0),
-            "gamma": lambda: pm.Gamma.dist(alpha=index, beta=1.0),
-            "inverse_gamma": lambda: pm.InverseGamma.dist(alpha=index, beta=1.0),
-            "lognormal": lambda: pm.LogNormal.dist(0.0, index),
-            "flat": lambda: pm.Uniform.dist(0.0, 1.0),
-        }[shape]()

@@ -17,6 +17,7 @@ class StudentT(LocationScale):
     reading = "Here sigma is the scale, not the standard deviation, and nu is the degrees of freedom."
     parameters = (SIGMA, Parameter("nu", lambda _: Prior("Gamma", (2, 0.1)), floor=1.0))
     is_robust = True
+    outlier_discount = 0.75
     has_all_moments = False
 
     def distribution(self, pm: Any, p: Values) -> Any:
@@ -45,6 +46,9 @@ class StudentT(LocationScale):
 
     def row_notes(self, p: Values, y: Any) -> dict[str, Floats]:
         return {"t_weight": (p["nu"] + 1) / (p["nu"] + ((y - p["mu"]) / total_scale(p)) ** 2)}
+
+    def discount(self, notes: Values) -> Floats:
+        return 1 - notes["t_weight"]
 
 
 FAMILY = StudentT()

@@ -96,6 +96,12 @@ class Design:
         return len(self.lines)
 
     @property
+    def is_informative(self) -> Bools:
+        """A row with no exposure, trials or weight says nothing."""
+        sizes = [values != 0 for role, values in self.data.items() if role != "se"]
+        return np.logical_and.reduce([np.ones(self.n_rows, dtype=bool), *sizes])
+
+    @property
     def status(self) -> Status:
         """The flags of each new row, for a model that uses the whole formula."""
         return self.status_for(self.predictors, grouped=True)

@@ -1,12 +1,13 @@
 """All that was learnt from the training table, and its use on new rows."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from hoggfit.arrays import Floats
+from hoggfit.formula.combinations import Combinations
 from hoggfit.formula.design import Design, Predictor, Status, merge_status
 from hoggfit.formula.groups import GroupLevels, build_group_term, group_key
 from hoggfit.formula.matrices import Layout, lay_out
@@ -44,8 +45,10 @@ class Roles:
 class Encoding:
     """`variables` holds the predictor and group columns, `measures` those of the response and the roles.
 
-    `success` and `failure` are the levels of a text response, coded 1 and 0. `missing` is what --missing
-    named in training, which holds for new rows too.
+    `success` and `failure` are the levels of a text response, coded 1 and 0; `ranks` are those of an
+    ordered one, coded from 1. `missing` is what --missing named in training, which holds for new rows too.
+    `step` is the one that the response was recorded in, or 0. With `is_rate`, the table gives the response
+    per unit of exposure, and designs hold it as a count. `cells` is keyed by place in `formula.term_lists`.
     """
 
     formula: Formula
@@ -57,6 +60,10 @@ class Encoding:
     success: str | None = None
     failure: str | None = None
     missing: tuple[str, ...] = ()
+    ranks: tuple[str, ...] = ()
+    step: float = 0.0
+    is_rate: bool = False
+    cells: dict[int, Combinations] = field(default_factory=dict)
 
     @property
     def response_name(self) -> str:
@@ -73,9 +80,10 @@ class Encoding:
 
     @cached_property
     def layouts(self) -> dict[tuple[Term, ...], Layout]:
-        sides = self.formula.sides.values()
-        term_lists = [*(side.terms for side in sides), *(g.terms for side in sides for g in side.groupings)]
-        return {terms: lay_out(terms, self.variables) for terms in term_lists}
+        return {
+            terms: self.cells.get(number, Combinations({}, {})).applied_to(lay_out(terms, self.variables))
+            for number, terms in enumerate(self.formula.term_lists)
+        }
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -88,6 +96,10 @@ class Encoding:
             "success": self.success,
             "failure": self.failure,
             "missing": list(self.missing),
+            "ranks": list(self.ranks),
+            "step": self.step,
+            "is_rate": self.is_rate,
+            "cells": {str(number): cells.to_json() for number, cells in self.cells.items()},
         }
 
     @classmethod
@@ -102,6 +114,10 @@ class Encoding:
             success=stored["success"],
             failure=stored["failure"],
             missing=tuple(stored["missing"]),
+            ranks=tuple(stored["ranks"]),
+            step=stored["step"],
+            is_rate=stored["is_rate"],
+            cells={int(number): Combinations.from_json(cells) for number, cells in stored["cells"].items()},
         )
 
     def apply(self, table: Table) -> Design:
@@ -111,8 +127,13 @@ class Encoding:
         data = {
             role: read_new_numbers(table, column, habit=self.measures[column].habit)
             for role, column in self.roles.given.items()
-            if role in _NEEDED_TO_PREDICT or table.has(column)
+            if table.has(column) or (role in _NEEDED_TO_PREDICT and not self.is_rate)
         }
+        y = self.observed(table)
+        if self.is_rate:  # a rate is known whatever the exposure, which is then taken as 1
+            exposure = data.get("exposure", np.zeros(table.n_rows))
+            data["exposure"] = np.where(np.isnan(exposure) | (exposure == 0), 1.0, exposure)
+            y = None if y is None else np.round(y * np.where(exposure > 0, exposure, np.nan))
         flags: list[Status] = [{"missing_input": np.isnan(data[r])} for r in _NEEDED_TO_PREDICT if r in data]
         flags += [number_status(values.numbers[n], self.variables[n]) for n in self.formula.curve_columns]
         return Design(
@@ -121,7 +142,7 @@ class Encoding:
             lines=table.lines,
             rows=np.arange(table.n_rows),
             dropped_lines=table.lines[:0],
-            y=self._observed(table),
+            y=y,
             data=data,
             columns=values.columns(self.variables),
             predictors=self.build_predictors(values, flagged=True),
@@ -154,7 +175,8 @@ class Encoding:
             )
         return predictors
 
-    def _observed(self, table: Table) -> Floats | None:
+    def observed(self, table: Table) -> Floats | None:
+        """Return the response as the table gives it, if it does."""
         response = self.formula.response
         if not all(table.has(name) for name in response.names):
             return None
@@ -162,7 +184,8 @@ class Encoding:
         if (outcome := measures[response.names[0]]).kind == "label":
             codes, _ = read_new_labels(table, response.names[0], outcome.levels)
             known = (codes >= 0) & (codes < len(outcome.levels))
-            return np.where(known, codes == outcome.levels.index(str(self.success)), np.nan)
+            coded = codes + 1 if self.ranks else codes == outcome.levels.index(str(self.success))
+            return np.where(known, coded, np.nan)
         numbers = read_new_rows(table, measures).numbers
         y = response.evaluate(numbers)
         return np.where(np.isfinite(y + sum(numbers.values())), y, np.nan)

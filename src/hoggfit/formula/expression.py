@@ -106,6 +106,15 @@ def _check(node: Node) -> None:
         raise node.error(f"{node.value}() takes one argument.")
 
 
+def _power(base: Any, exponent: Any, xp: Any) -> Any:
+    """At a base of 0, as for a zero dose, the plain power's gradient is infinity times 0."""
+    if isinstance(exponent, float) and exponent.is_integer():
+        return base**exponent
+    is_zero = xp.eq(base, 0)
+    at_zero = xp.where(exponent > 0, 0.0, xp.where(exponent < 0, np.inf, 1.0))
+    return xp.where(is_zero, at_zero, xp.where(is_zero, 1.0, base) ** exponent)
+
+
 def _evaluate(node: Node, values: Mapping[str, Any], xp: Any) -> Any:
     if node.kind == "number" or is_pi(node):
         # NumPy's scalars overflow to infinity where Python's raise.
@@ -114,7 +123,9 @@ def _evaluate(node: Node, values: Mapping[str, Any], xp: Any) -> Any:
         return values[node.value]
     result = _evaluate(node.children[0], values, xp)
     for sign, child in zip(node.operators, node.children[1:], strict=True):
-        result = _OPERATORS[sign](result, _evaluate(child, values, xp))
+        right = _evaluate(child, values, xp)
+        is_symbolic_power = sign == "^" and xp is not np
+        result = _power(result, right, xp) if is_symbolic_power else _OPERATORS[sign](result, right)
     if node.kind == "call" and node.value != "I":
         return getattr(xp, node.value)(result)
     return -result if node.value == "-" else result

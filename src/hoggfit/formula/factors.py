@@ -37,6 +37,11 @@ class Factor:
         return self.expression.names[0]
 
     @property
+    def is_basis(self) -> bool:
+        """Whether its columns mean something only together."""
+        return self.kind in ("poly", "bs")
+
+    @property
     def name(self) -> str:
         """As it appears in the names of coefficients."""
         if self.kind == "C":

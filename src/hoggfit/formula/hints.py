@@ -2,10 +2,13 @@
 
 import re
 from collections import defaultdict
+from itertools import islice, product
+from math import prod
 
 import numpy as np
 
 from hoggfit.arrays import Floats
+from hoggfit.formula.matrices import Layout
 from hoggfit.formula.survey import Survey
 from hoggfit.table import Table
 from hoggfit.table.labels import backquoted, likeness, quote_some
@@ -27,6 +30,27 @@ def give_hints(survey: Survey) -> None:
             _hint_at_codes(table, name, numbers[name])
     if (response := survey.measure_names[0]) in numbers:
         _hint_at_total(table, response, numbers[response], survey.lines[-1])
+
+
+def name_absent_cells(table: Table, layout: Layout) -> None:
+    for block in layout.blocks:
+        if block.seen is None:
+            continue
+        levels, seen = [layout.variables[factor.column].levels for factor in block.levels], set(block.seen)
+        absent = (cell for cell in product(*(range(len(each)) for each in levels)) if cell not in seen)
+        names = [
+            ":".join(
+                f"{f.name}[{each[code]}]" for f, each, code in zip(block.levels, levels, cell, strict=True)
+            )
+            for cell in islice(absent, 4)
+        ]
+        more = prod(map(len, levels)) - len(seen) - len(names)
+        dropped = prod(map(len, block.levels.values())) - len(block.cells)
+        table.notice(
+            f"no row has {quote_some(names)}{f' or {more:,} more combinations' * (more > 0)}, so "
+            f'{dropped:,} coefficient{"s" * (dropped != 1)} of "{block.term}" had to be dropped. Only '
+            "combinations that occur can be predicted."
+        )
 
 
 def _hint_at_labels(table: Table, name: str, levels: tuple[str, ...]) -> None:

@@ -7,13 +7,15 @@ import numpy as np
 from hoggfit.arrays import Bools, Floats
 from hoggfit.errors import InputError
 from hoggfit.formula.bases import learn_basis
+from hoggfit.formula.combinations import learn_combinations
 from hoggfit.formula.design import Design
 from hoggfit.formula.encoding import Encoding, Roles
 from hoggfit.formula.expression import Expression
 from hoggfit.formula.factors import Factor
 from hoggfit.formula.groups import GroupLevels, find_paths, group_key
-from hoggfit.formula.hints import give_hints
-from hoggfit.formula.matrices import is_label
+from hoggfit.formula.hints import give_hints, name_absent_cells
+from hoggfit.formula.matrices import is_label, lay_out
+from hoggfit.formula.recording import recording_step
 from hoggfit.formula.refusals import check_columns, check_size
 from hoggfit.formula.statements import Formula
 from hoggfit.formula.survey import Survey
@@ -35,17 +37,32 @@ def learn(formula: Formula, table: Table, roles: Roles = _NO_ROLES, holdout: Boo
     survey = Survey(formula, table, roles, holdout)
     values = survey.values
     variables = {name: survey.described[name] for name in survey.variable_names}
-    y, success, failure = _response(formula, survey)
-    measures = {name: survey.described[name] for name in survey.measure_names}
-    encoding = Encoding(
-        formula, roles, variables, measures, {}, {}, success, failure, tuple(table.options.missing_words)
-    )
+    y, outcomes = _response(formula, survey)
     factors = dict.fromkeys(factor for side in formula.sides.values() for factor in side.factors)
     labels = [factor for factor in factors if is_label(factor, variables)]
     for factor in labels:
         _check_baseline(factor, variables[factor.column].levels)
+    cells = [
+        learn_combinations(lay_out(terms, variables), values, table.name) for terms in formula.term_lists
+    ]
+    encoding = Encoding(
+        formula,
+        roles,
+        variables,
+        measures={name: survey.described[name] for name in survey.measure_names},
+        bases={},
+        groups={},
+        success=outcomes[1] if len(outcomes) == 2 else None,
+        failure=outcomes[0] if len(outcomes) == 2 else None,
+        missing=tuple(table.options.missing_words),
+        ranks=outcomes if len(outcomes) > 2 else (),
+        step=recording_step(y),
+        cells={number: each for number, each in enumerate(cells) if each.seen},
+    )
     check_size(encoding, table.name, values.n_rows)
     give_hints(survey)
+    for layout in encoding.layouts.values():
+        name_absent_cells(table, layout)
     for factor in factors:
         if factor not in labels:
             encoding.bases[factor.key] = learn_basis(factor, _evaluate(factor.expression, survey))
@@ -82,8 +99,8 @@ def _share_memory(design: Design) -> Design:
     return replace(design, columns=columns)
 
 
-def _response(formula: Formula, survey: Survey) -> tuple[Floats, str | None, str | None]:
-    """Return y on its own scale and, for a text response, the levels coded 1 and 0."""
+def _response(formula: Formula, survey: Survey) -> tuple[Floats, tuple[str, ...]]:
+    """Return y on its own scale and, for a text response, its levels from the lowest up."""
     name, table = formula.response.names[0], survey.table
     for column in survey.measure_names:
         if survey.described[column].kind == "date":
@@ -96,26 +113,28 @@ def _response(formula: Formula, survey: Survey) -> tuple[Floats, str | None, str
             raise table.bad_values(
                 formula.response.text, survey.rows[folded], "below 0 under a power", remedy
             )
-        return y, None, None
-    levels = survey.described[name].levels
-    truths = [truth_of(level) for level in levels]
+        return y, ()
+    levels, codes = survey.described[name].levels, survey.values.codes[name]
+    truths, is_ordered = [truth_of(level) for level in levels], survey.labels[name].ordered
+    if len(levels) > 2 and is_ordered:
+        table.notice(
+            f'the response "{name}" is read as the ranks 1 to {len(levels)} of {quote_some(levels)}.'
+        )
+        return codes.astype(float) + 1, levels
     if len(levels) > 2 or truths == [None]:
         raise InputError(
             f'{table.name}: the response "{name}" is text with {len(levels):,} '
-            f"level{'s' * (len(levels) > 1)} ({quote_some(levels)}). It must be numbers, or two labels."
+            f"level{'s' * (len(levels) > 1)} ({quote_some(levels)}). It must be numbers, two labels, or an "
+            "ordered categorical."
         )
     if len(levels) == 1:
         success, failure = (levels[0], "False") if truths[0] else ("True", levels[0])
     else:
-        success, failure = levels if truths == [True, False] else reversed(levels)
+        success, failure = levels if truths == [True, False] and not is_ordered else reversed(levels)
     table.notice(f'the response "{name}" counts "{success}" as 1 and "{failure}" as 0.')
     reading = f'two labels, "{success}" as 1 and "{failure}" as 0'
     survey.described[name] = replace(survey.described[name], reading=reading, levels=(failure, success))
-    return (
-        np.array([float(level == success) for level in levels])[survey.values.codes[name]],
-        success,
-        failure,
-    )
+    return np.array([float(level == success) for level in levels])[codes], (failure, success)
 
 
 def _evaluate(expression: Expression, survey: Survey) -> Floats:

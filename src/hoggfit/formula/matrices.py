@@ -6,25 +6,51 @@ from math import prod
 
 import numpy as np
 
-from hoggfit.arrays import Floats
+from hoggfit.arrays import Floats, Ints
 from hoggfit.formula.bases import expand_basis
 from hoggfit.formula.design import Status, merge_status
 from hoggfit.formula.factors import Factor
 from hoggfit.formula.terms import Term, term_name
 from hoggfit.formula.variables import Values, Variable, far_outside, number_status
 
+type Cell = tuple[int, ...]  # a level of each of a block's label factors
+
 
 @dataclass(frozen=True)
 class Block:
-    """Adjacent columns of one term. `levels` lists, for each label factor, the levels that get a column."""
+    """Adjacent columns of one term. `levels` lists, for each label factor, the levels that get a column.
+
+    Where training lacked some combinations of levels, `seen` has those that it had, and `kept` those of
+    them that get a column.
+    """
 
     term: str
     factors: Term
     levels: dict[Factor, list[int]]
+    seen: tuple[Cell, ...] | None = None
+    kept: tuple[Cell, ...] | None = None
+
+    @property
+    def numbers(self) -> frozenset[Factor]:
+        return frozenset(self.factors) - self.levels.keys()
+
+    @property
+    def cells(self) -> list[Cell]:
+        if self.kept is not None:
+            return list(self.kept)
+        return [cell[::-1] for cell in product(*reversed(self.levels.values()))]
 
     @property
     def width(self) -> int:
-        return prod(len(self.levels[f]) if f in self.levels else f.width for f in self.factors)
+        cells = prod(map(len, self.levels.values())) if self.kept is None else len(self.kept)
+        return cells * prod(factor.width for factor in self.numbers)
+
+    def columns(self) -> list[tuple[int, ...]]:
+        """For each column, each factor's level or its place in a basis. The first factor varies fastest."""
+        numbers = [factor for factor in self.factors if factor not in self.levels]
+        places = [[*self.levels, *numbers].index(factor) for factor in self.factors]
+        parts = product(self.cells, product(*(range(factor.width) for factor in numbers)))
+        return sorted((tuple((a + b)[place] for place in places) for a, b in parts), key=lambda c: c[::-1])
 
 
 @dataclass(frozen=True)
@@ -43,37 +69,32 @@ class Layout:
         return tuple(block.term for block in self.blocks for _ in range(block.width))
 
     def names(self, intercept: str = "Intercept") -> tuple[str, ...]:
-        return tuple(
-            ":".join(reversed(parts)) or intercept
-            for block in self.blocks
-            for parts in product(*(self._part_names(block, factor) for factor in reversed(block.factors)))
-        )
+        return tuple(self.name(block, c) or intercept for block in self.blocks for c in block.columns())
 
-    def _part_names(self, block: Block, factor: Factor) -> list[str]:
-        if factor in block.levels:
-            levels = self.variables[factor.column].levels
-            return [f"{factor.name}[{levels[code]}]" for code in block.levels[factor]]
-        if factor.kind in ("poly", "bs"):
-            return [f"{factor.name}[{index + 1}]" for index in range(factor.width)]
-        return [factor.name]
+    def name(self, block: Block, column: tuple[int, ...]) -> str:
+        def part(factor: Factor, index: int) -> str:
+            if factor in block.levels:
+                return f"{factor.name}[{self.variables[factor.column].levels[index]}]"
+            return f"{factor.name}[{index + 1}]" if factor.is_basis else factor.name
+
+        return ":".join(map(part, block.factors, column))
 
     @np.errstate(all="ignore")
     def matrix(self, values: Values, bases: dict[str, list[float]]) -> Floats:
-        """Column-major, and the first factor of an interaction varies fastest."""
+        """Column-major."""
         matrix = np.empty((values.n_rows, self.width), order="F")
         columns = iter(matrix.T)
         for block in self.blocks:
-            parts: list[list] = [
-                block.levels[factor]
-                if factor in block.levels
-                else expand_basis(factor, factor.expression.evaluate(values.numbers), bases[factor.key])
-                for factor in block.factors
-            ]
-            for choice in product(*reversed(parts)):
+            expanded = {
+                factor: expand_basis(factor, factor.expression.evaluate(values.numbers), bases[factor.key])
+                for factor in block.numbers
+            }
+            for choice in block.columns():
                 column = next(columns)
                 column[:] = 1.0
-                for factor, part in zip(block.factors, reversed(choice), strict=True):
-                    column *= values.codes[factor.column] == part if factor in block.levels else part
+                for factor, index in zip(block.factors, choice, strict=True):
+                    is_number = factor in expanded
+                    column *= expanded[factor][index] if is_number else values.codes[factor.column] == index
         return matrix
 
     def flagged_matrix(self, values: Values, bases: dict[str, list[float]]) -> tuple[Floats, Status]:
@@ -88,12 +109,27 @@ class Layout:
             if factor.kind != "column":
                 x = factor.expression.evaluate(values.numbers)
                 parts.append({"extrapolated": far_outside(x, *bases[factor.key][:2])})
+        for block in self.blocks:
+            if block.seen is not None:
+                cells, places = distinct_cells(block, values)
+                seen = set(block.seen)
+                absent = [min(cell) >= 0 and tuple(cell) not in seen for cell in cells.tolist()]
+                parts.append({"unknown_level": np.array(absent, dtype=bool)[places]})
         matrix = self.matrix(values, bases)
         status = merge_status([*parts, {"missing_input": ~np.isfinite(matrix).all(axis=1)}], values.n_rows)
         unusable = status["missing_input"] | status["unknown_level"]
         status["extrapolated"] &= ~unusable
         matrix[unusable] = 0.0
         return matrix, status
+
+
+def distinct_cells(block: Block, values: Values) -> tuple[Ints, Ints]:
+    """Return the combinations of the block's labels in these rows, and each row's place among them."""
+    codes = np.column_stack([values.codes[factor.column] for factor in block.levels]).astype(np.int64)
+    places = np.zeros(len(codes), dtype=np.int64)
+    for column in codes.T:
+        places = np.unique(places * (column.max(initial=0) + 2) + column + 1, return_inverse=True)[1]
+    return codes[np.unique(places, return_index=True)[1]], places
 
 
 def is_label(factor: Factor, variables: dict[str, Variable]) -> bool:
@@ -111,7 +147,7 @@ def lay_out(terms: tuple[Term, ...], variables: dict[str, Variable]) -> Layout:
         fresh = [subset for subset in subsets if numbers.union(subset) not in spanned]
         spanned.update(numbers.union(subset) for subset in fresh)
         for coding in _merge_codings(fresh):
-            levels = {f: _coded_levels(f, variables[f.column].levels, full) for f, full in coding.items()}
+            levels = {f: _coded_levels(f, variables[f.column].levels, coding[f]) for f in term if f in coding}
             factors = tuple(factor for factor in term if factor in numbers or factor in coding)
             blocks.append(Block(term_name(term), factors, levels))
     return Layout(blocks, variables)

@@ -36,12 +36,18 @@ def check_size(encoding: Encoding, source: str, n_rows: int) -> None:
             f"{source}: the design would hold {cells:,} numbers (rows × columns); the limit is "
             f"{MAX_CELLS:,}. {_name_widest(population)}"
         )
-    if n_rows <= max(width, 1):
-        raise InputError(
-            f"{source}: {n_rows:,} usable row{'s' * (n_rows > 1)} cannot determine {width:,} "
-            f"coefficient{'s' * (width != 1)}: there must be more rows than coefficients. "
-            + _name_widest(population)
-        )
+    if n_rows < width:
+        raise too_few_rows(encoding, source, n_rows)
+
+
+def too_few_rows(encoding: Encoding, source: str, n_rows: int) -> InputError:
+    population = [encoding.layouts[side.terms] for side in encoding.formula.sides.values()]
+    width = sum(layout.width for layout in population)
+    return InputError(
+        f"{source}: {n_rows:,} usable row{'s' * (n_rows > 1)} cannot determine {width:,} "
+        f"coefficient{'s' * (width != 1)}{' and the scatter' * (n_rows >= width)}: there must be more rows "
+        f"than coefficients. {_name_widest(population)}"
+    )
 
 
 def _name_widest(layouts: list[Layout]) -> str:

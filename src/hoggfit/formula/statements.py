@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 
 from hoggfit.formula.expression import Expression
 from hoggfit.formula.syntax import Node, read_statements
-from hoggfit.formula.terms import RightSide, read_right_side
+from hoggfit.formula.terms import RightSide, Term, read_right_side
 from hoggfit.formula.transform import Transform, split_response
-from hoggfit.table.labels import backquoted
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,12 @@ class Formula:
         return "sigma" in self.sides
 
     @property
+    def term_lists(self) -> list[tuple[Term, ...]]:
+        """The terms of each matrix: every side's, then every group term's."""
+        sides = self.sides.values()
+        return [*(side.terms for side in sides), *(g.terms for side in sides for g in side.groupings)]
+
+    @property
     def curve_parameters(self) -> tuple[str, ...]:
         return tuple(name for name in self.sides if name != "sigma") if self.curve else ()
 
@@ -56,16 +61,16 @@ class Formula:
         end = self.right.end
         return f"{self.right.source[:end]} + {term}{self.right.source[end:]}".strip()
 
-    def with_spline(self, column: str) -> str:
-        """The formula's text with a spline wherever the mean has a function of this column alone."""
-        spline, side = f"bs({backquoted(column)}, df=5)", self.sides["mu"]
+    def with_instead(self, column: str, factor: str) -> str:
+        """The formula's text with `factor` wherever the mean has a function of this column alone."""
+        side = self.sides["mu"]
         terms = [
-            ":".join(dict.fromkeys(spline if f.expression.names == (column,) else f.key for f in term))
+            ":".join(dict.fromkeys(factor if f.expression.names == (column,) else f.key for f in term))
             for term in side.terms
             if term
         ]
         bars = [f"({grouping.node.text})" for grouping in side.groupings]
-        right = " + ".join(dict.fromkeys(["0"] * (() not in side.terms) + [spline, *terms, *bars]))
+        right = " + ".join(dict.fromkeys(["0"] * (() not in side.terms) + [*terms, factor, *bars]))
         source = self.right.source
         return f"{source[: self.right.start]}{right}{source[self.right.end :]}".strip()
 

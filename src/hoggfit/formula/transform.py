@@ -70,6 +70,14 @@ class Transform:
         return y
 
     @np.errstate(all="ignore")
+    def forward_or_beyond(self, y: Floats) -> Floats:
+        """As `forward`, but what lies below a log's or a power's domain goes past all that lies within it."""
+        for name, value in self.steps:
+            image = _STEPS[name][0](y, value)
+            y = np.where(np.isnan(image) & ~np.isnan(y), np.inf if value < 0 else -np.inf, image)
+        return y
+
+    @np.errstate(all="ignore")
     def inverse(self, t: Floats) -> Floats:
         for name, value in reversed(self.steps):
             t = _STEPS[name][1](t, value)

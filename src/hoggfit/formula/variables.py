@@ -83,7 +83,7 @@ def read_new_labels(table: Table, name: str, known: tuple[str, ...]) -> tuple[In
     return np.append(positions, -1)[codes], levels
 
 
-def far_outside(x: Floats, low: float, high: float) -> Bools:
+def far_outside(x: Floats, low: float | Floats, high: float | Floats) -> Bools:
     margin = EXTRAPOLATION_MARGIN * (high - low)
     return (x < low - margin) | (x > high + margin)
 

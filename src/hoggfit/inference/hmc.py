@@ -5,7 +5,7 @@ draw takes one to four gradients. Chains learn one metric together, at fixed poi
 the numbers do not depend on how many cores run them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +19,8 @@ from hoggfit.inference.density import Density
 from hoggfit.inference.samples import DEFAULT_TUNE, Progress, Samples, Settings
 
 _MOST_STEPS = 200
+_DISPERSION = 2.0  # of the chains' first population values, in posterior sds
+_MOST_LEAPS, _LEAP_CHANCE = 16, 0.7  # for each draw; were it certain, two equal modes would just alternate
 _CHEAP = 40_000  # nanoseconds a gradient, below which small steps cost the user nothing
 # Shares of the warm-up, and whether the metric is learnt from each.
 _WINDOWS = ((0.15, False), (0.2, True), (0.4, True), (0.25, False))
@@ -33,18 +35,24 @@ class Metric:
 
 class _Chain:
     def __init__(
-        self, centre: Centre, rng: np.random.Generator, stop: np.ndarray, leap: Floats | None
+        self,
+        centre: Centre,
+        rng: np.random.Generator,
+        stop: np.ndarray,
+        leaps: Sequence[Floats],
+        is_far: bool,
     ) -> None:
+        """With `is_far` it starts beyond the leaps, so that R-hat can see if the modes do not mix."""
         self.density = Density(centre.density.arrangement, centre.density.whitening)
-        self.rng, self.stop, self.leap, self.step, self.gradients = rng, stop, leap, 0.5, 0
+        self.rng, self.stop, self.leaps, self.step, self.gradients = rng, stop, leaps, 0.5, 0
         a = self.density.arrangement
         self.state = np.zeros((2, 2 * a.dimension + 1 + a.width))
         self.state[0, 2 * a.dimension] = -np.inf
         offset = centre.scales * rng.standard_normal(a.dimension)
-        for shrink in (1.0, 0.3, 0.1, 0.0):
-            if self._try(
-                self.density.origin + shrink * offset, self.density(self.density.origin)[0] - 10 * a.dimension
-            ):
+        offset[a.small : a.core] *= _DISPERSION
+        for start in [self.density.origin + sum(leaps)] * is_far + [self.density.origin]:
+            floor = self.density(start)[0] - 10 * a.dimension
+            if any(self._try(start + shrink * offset, floor) for shrink in (1.0, 0.3, 0.1, 0.0)):
                 break
 
     def _try(self, position: Floats, threshold: float) -> bool:
@@ -53,15 +61,18 @@ class _Chain:
             self.state[0] = np.concatenate([position, gradient, [value], self.density.values])
         return accepted
 
+    def _leap(self, leap: Floats) -> None:
+        """Try a move to the other mode, or back. It must cross the midpoint, to be its own reverse."""
+        position, height = self.state[0, : len(leap)], self.state[0, 2 * len(leap)]
+        progress = (position - self.density.origin) @ leap / (leap @ leap) - 0.5
+        if abs(progress) < 1 and self.rng.random() < _LEAP_CHANCE:
+            self._try(position - np.sign(progress) * leap, height - self.rng.exponential())
+
     def run(self, count: int, metric: Metric) -> tuple[Floats, Floats]:
         """Return the state after each of `count` trajectories, and their outcomes."""
         a, rng = self.density.arrangement, self.rng
-        if self.leap is not None:  # a Metropolis move to the other mode, or back
-            here = self.state[0]
-            self._try(
-                here[: a.dimension] + rng.choice([-1, 1]) * self.leap,
-                here[2 * a.dimension] - rng.exponential(),
-            )
+        for index in rng.permutation(len(self.leaps))[:_MOST_LEAPS] if self.leaps else ():
+            self._leap(self.leaps[index])
         lengths = rng.uniform(1.1, 2.1 * metric.slowness, count)
         steps = np.ceil(lengths / (self.step * rng.uniform(0.75, 1.1, count)))
         plans = np.column_stack(
@@ -83,13 +94,16 @@ class _Chain:
 
 
 class Hamiltonian:
-    def __init__(self, centre: Centre, settings: Settings, leap: Floats | None = None) -> None:
+    def __init__(self, centre: Centre, settings: Settings, leaps: Sequence[Floats] = ()) -> None:
         self.arrangement = a = centre.density.arrangement
         self._stop = np.zeros(1, dtype=np.int64)
-        self._chains = [_Chain(centre, rng, self._stop, leap) for rng in settings.generators(settings.chains)]
+        self._chains = [
+            _Chain(centre, rng, self._stop, leaps, bool(leaps) and number % 2 == 1)
+            for number, rng in enumerate(settings.generators(settings.chains))
+        ]
         self._metric = Metric(centre.density.origin, centre.scales)
         self._folded = centre.density.folded
-        self._batch = 1 if leap is not None else int(np.clip(min(2e8 / a.cost, 2e5 / a.width), 2, 250))
+        self._batch = 1 if leaps else int(np.clip(min(2e8 / a.cost, 2e5 / a.width), 2, 250))
         self.tune = DEFAULT_TUNE * (1 + settings.care) if settings.tune is None else settings.tune
         self._acceptance = 1 - (0.05 if a.cost < _CHEAP else 0.12) / 4**settings.care
         self._longest = (1.1 if a.cost < _CHEAP else 2.8) / 2**settings.care

@@ -4,6 +4,7 @@ Proposals do not depend on the chain, so all of them are scored at once, by matr
 """
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from hoggfit.arrays import Floats
 from hoggfit.compiled.kernels import OverDraws
@@ -17,6 +18,7 @@ from hoggfit.model.trace import tape_of
 
 _PILOT, _BURN = 256, 10
 _LEAST_ACCEPTANCE, _LARGEST_K = 0.7, 0.7
+_TAIL, _LARGEST_EXCESS = 3.0, 0.7  # this many sds out, the log density may pass a Normal's by no more
 
 
 def sample_independently(centre: Centre, settings: Settings) -> Samples:
@@ -36,6 +38,7 @@ def sample_independently(centre: Centre, settings: Settings) -> Samples:
         return values, np.nan_to_num(log_weights, nan=-np.inf, neginf=-np.inf)
 
     _check(_walk(propose(_PILOT)[1], rng))
+    _check_tails(centre)
     values, log_weights = propose(settings.chains * (settings.draws + _BURN))
     places = np.arange(len(log_weights)).reshape(settings.chains, -1)
     chosen = np.array([own[_walk(log_weights[own], rng)] for own in places])
@@ -47,6 +50,19 @@ def sample_independently(centre: Centre, settings: Settings) -> Samples:
     return Samples(
         *a.split(values), values[-1], np.zeros((settings.chains, settings.draws), dtype=bool), notes
     )
+
+
+def _check_tails(centre: Centre) -> None:
+    """Chains can accept well in the bulk and still miss a long tail, such as a rare level's."""
+    density, a = centre.density, centre.density.arrangement
+    model, root = a.model, density.whitening.core_map[:, : a.core]
+    to_user = block_diag(*(linear.basis.to_user for linear in model.linears), np.eye(len(model.scalars)))
+    directions = to_user[np.ix_(model.free, model.free)] @ root
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    peak = density(density.origin)[0]
+    for direction in np.vstack([directions, -directions]):
+        if density(density.origin + _TAIL * direction)[0] - peak + _TAIL**2 / 2 > _LARGEST_EXCESS:
+            raise Declined("a parameter's tail is longer than the proposals'")
 
 
 def _walk(log_weights: Floats, rng: np.random.Generator) -> np.ndarray:

@@ -20,7 +20,7 @@ def sample_pymc(model: Model, settings: Settings, centred: bool) -> Samples:
 
     logging.getLogger("pymc").setLevel(logging.ERROR)
     built = pymc_model(model, centred=centred)
-    priors = [variable for variable in built.free_RVs if not variable.name.startswith("effects ")]
+    priors = [variable for variable in built.free_RVs if not variable.ndim]
     with built:
         pm.Deterministic(
             "log prior",

@@ -58,9 +58,10 @@ class Samples:
                 root[:, 0] -= term.centres[column] * root[:, column]
             if not term.pooled:
                 _move_means(term.prefix, term.names, values, coefficients[term.predictor])
+            means = tuple(term.means[1:].tolist()) if term.means.any() else ()
             effects.append(Effects(
                 term.predictor, term.prefix, term.factor, term.names, term.levels, term.class_names,
-                term.correlation is not None, term.pooled, values, root,
+                term.correlation is not None, term.pooled, means, values, root,
             ))  # fmt: skip
         scalars = {name: values.copy() for name, values in model.scalar_values(self.population).items()}
         return Draws(

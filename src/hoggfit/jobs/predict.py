@@ -17,7 +17,6 @@ from hoggfit.jobs.options import ModelOptions, PredictOptions
 from hoggfit.jobs.references import load_model
 from hoggfit.jobs.totals import Total, Totals, row_draws, sum_batch
 from hoggfit.jobs.workers import in_order
-from hoggfit.posterior import score_summary
 from hoggfit.posterior.record import plain
 from hoggfit.table import ReadOptions, Table, output_format, read_batches, write_table
 from hoggfit.tracking import runs
@@ -82,7 +81,8 @@ def predict(
 ) -> dict[str, Any]:
     _check_outputs(job)
     tables = read_batches(job.data, reading, BATCH_ROWS)
-    tables = chain([next(tables)], tables)  # a bad file is refused before the store is opened
+    first = next(tables)  # a bad file is refused before the store is opened
+    tables = chain([first], tables)
     model, run = load_model(chosen)
     prob, tally = job.prob or model.prob, Tally(Totals(job.total_by))
     scored = tally.passing(
@@ -104,6 +104,7 @@ def predict(
     }
     if job.wants_totals:
         summary["totals"] = _finish_totals(tally.totals, job, prob)
+        summary["totals_of"] = _what_is_summed(model, first)
     elif not job.output and not job.row_draws:
         summary["preview"] = tally.preview
     if job.row_draws:
@@ -119,11 +120,10 @@ def score_batch(scoring: Scoring, table: Table) -> Batch:
     added = rows.iloc[:, len(table.names) :]
     if job.output and output_format(job.output) == ".parquet":  # a CSV's numbers become numbers there
         rows = pd.concat([table.to_frame(typed=True), added], axis=1).set_axis(rows.columns, axis=1)
-    observed = model.observed(table) if "pred_log_score" in added else None
     return Batch(
         rows,
         added.set_axis(pd.Index(table.lines, name=table.line_unit)),
-        None if observed is None else score_summary(added, observed),
+        model.summarise(table, added) if "pred_log_score" in added else None,
         sum_batch(model, table, added["pred_mean"].to_numpy(), job.total_by) if job.wants_totals else {},
     )
 
@@ -136,6 +136,13 @@ def _check_outputs(job: PredictOptions) -> None:
         if clash := next((taken[place] for place in (path, *path.parents) if place in taken), None):
             raise InputError(f"Writing {name} would change {clash}. Choose another name.")
         taken[path] = "another output"
+
+
+def _what_is_summed(model: Model, table: Table) -> str:
+    response, column = model.members[0][0].encoding.response_name, model.weight_column
+    if column and not table.has(column):
+        log.warning('%s has no column "%s", so each row counts once in the totals.', table.name, column)
+    return f"{column} × {response}" if column and table.has(column) else response
 
 
 def _finish_totals(totals: Totals, job: PredictOptions, prob: float) -> list[dict[str, Any]]:

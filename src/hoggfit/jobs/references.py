@@ -67,7 +67,7 @@ def bundle_of(summary: dict[str, Any], options: ModelOptions, scratch: Path) -> 
     if not summary["best"] and not options.allow_failed:
         raise InputError(
             f"No model of run {summary['run_id']} passed the convergence gate. "
-            "Train with more --draws, or use the highest-scoring one anyway with --allow-failed."
+            "Train with more --draws, or use the one that came nearest anyway with --allow-failed."
         )
     parts = {
         label: [
@@ -88,7 +88,7 @@ def _choose(ladder: dict[str, Any], options: ModelOptions) -> dict[str, float]:
     if ladder["best"] not in models:
         if not options.allow_failed or not models:
             return {}
-        return {max(models, key=lambda name: models[name].get("elpd_loo") or -float("inf")): 1.0}
+        return {min(models, key=lambda name: models[name]["rhat_max"] or float("inf")): 1.0}
     if not options.stack:
         return {ladder["best"]: 1.0}
     return {name: model["weight"] for name, model in models.items() if model["weight"]}

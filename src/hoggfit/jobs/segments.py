@@ -103,7 +103,7 @@ def prepare_segments(table: Table, options: FitOptions, by: str) -> Split:
     for label in positions:
         attempt(label, options)
     # A thin segment may hold just two values of a response that has many. That does not make it binary.
-    binary = [label for label, problem in problems.items() if problem.first.likelihood == "bernoulli"]
+    binary = [label for label, problem in problems.items() if problem.plan.first.likelihood == "bernoulli"]
     if len(binary) < len(problems):
         for label in binary:
             attempt(label, replace(options, family="normal"))
@@ -180,7 +180,7 @@ def _task(request: Request, split: Split, label: str) -> Task:
         "tags": {
             KIND: "segment",
             "data_hash": problem.data_hash,
-            FINGERPRINT: digest([label, problem.first.name, request.fingerprint(rows_digest(problem))]),
+            FINGERPRINT: digest([label, problem.plan.first.name, request.fingerprint(rows_digest(problem))]),
         },
     }
     return Task(problem, record, request.provenance() | {"by": split.by, "segment": label})

@@ -33,16 +33,9 @@ def show_training(summary: dict[str, Any]) -> str:
 
 
 def _files(summary: dict[str, Any]) -> str:
-    """The credibility table is offered even where a model without groups won."""
-    models = summary.get("models", {})
-    grouped = [name for name, model in models.items() if "hierarchical" in name and model["converged"]]
-    if not grouped:
+    models, name = summary.get("models", {}), summary["best"]
+    if name not in models or "hierarchical" not in name:
         return ""
-    name = (
-        summary["best"]
-        if summary["best"] in grouped
-        else max(grouped, key=lambda each: models[each]["elpd_diff"])
-    )
     command = (
         f"mlflow artifacts download --run-id {models[name]['run_id']} --artifact-path groups.csv --dst-path ."
     )
@@ -66,7 +59,7 @@ def show_prediction(summary: dict[str, Any]) -> str:
         )
     if totals := summary.get("totals"):
         shown = totals if len(totals) <= MOST_ROWS else [*totals[: MOST_ROWS - 1], totals[-1]]
-        title = f"Totals, with {summary['prob']:.0%} intervals"
+        title = f"Totals of {summary['totals_of']}, with {summary['prob']:.0%} intervals"
         title += "" if len(shown) == len(totals) else " (the first few; --totals-output writes all)"
         parts.append(f"{title}:\n" + _table(list(totals[0]), [list(row.values()) for row in shown]))
     return _join(*parts)
@@ -128,12 +121,14 @@ def _out_of_sample(models: dict[str, dict[str, Any]], key: str, title: str) -> s
 
 
 def _coefficients(name: str, model: dict[str, Any], prob: float) -> str:
+    from hoggfit.posterior.record import RATIOS  # slow to import, and --help needs this module
+
     header = [name, "mean", "sd", f"{prob:.0%} low", "high"]
     rows = {
         parameter: [parameter, *(figures[key] for key in ("mean", "sd", "hdi_low", "hdi_high"))]
         for parameter, figures in model["parameters"].items()
     }
-    for key, title in (("relativities", "relativity"), ("odds_ratios", "odds ratio")):
+    for key, title in RATIOS.items():
         if ratios := model.get(key):
             header += [title, "low", "high"]
             for parameter, row in rows.items():

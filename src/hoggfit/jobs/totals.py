@@ -1,4 +1,4 @@
-"""Sums of the response over rows, from joint draws, so that what rows share is not averaged away."""
+"""Sums of weight × response over rows, from joint draws, so that what rows share is not averaged away."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -78,10 +78,12 @@ def sum_batch(model: Model, table: Table, means: Floats, by: str | None) -> dict
     codes, labels = np.where(codes < 0, len(labels), codes), [*labels, NO_LABEL]
     sums = np.zeros((len(labels), model.n_draws))
     scored = np.zeros(table.n_rows, dtype=bool)
-    for rows, draws in model.simulate(table):
+    for rows, draws in model.simulate(table, weighted=True):
         scored[rows] = usable = ~np.isnan(draws[:, 0])
         for code in np.unique(codes[rows][usable]):
             sums[code] += draws[usable & (codes[rows] == code)].sum(axis=0)
+    if (weights := model.row_weights(table)) is not None:
+        means = means * weights
     mean, counted = (np.bincount(codes[scored], values, len(labels)) for values in (means[scored], None))
     present = np.bincount(codes, minlength=len(labels))
     return {

@@ -20,7 +20,14 @@ from hoggfit.model.parts import Linear, Model, Term
 from hoggfit.model.predictors import predictors_of
 from hoggfit.model.spec import Spec
 from hoggfit.model.start import default_start
-from hoggfit.model.statements import Belief, Lookup, Statements, describe
+from hoggfit.model.statements import (
+    PREDICTORS_AT_MEANS,
+    SLOPES_AT_MEANS,
+    Belief,
+    Lookup,
+    Statements,
+    describe,
+)
 
 _UNPOOLED_WIDTH = 5.0  # times the scale of the prior on a group sd
 
@@ -33,6 +40,7 @@ class Builder:
         self.lookup = Lookup(statements)
         self._bases: dict[tuple[tuple[str, ...], bytes], Basis] = {}
         self._curves: dict[object, list[dict[str, Reach]]] = {}
+        self._floors: dict[bool, float] = {}
 
     def solutions(self, spec: Spec) -> int:
         """Return how many least-squares solutions a curve has that this model might tell apart."""
@@ -45,7 +53,10 @@ class Builder:
         )
         return len(self._curve_solutions(likelihood)) if varies else 1
 
-    def build(self, spec: Spec, solution: int = 0) -> Model:
+    def build(self, spec: Spec, solution: int = 0, sigma_floor: float | None = None) -> Model:
+        if sigma_floor is None:
+            sigma_floor = self._sigma_floor(spec)
+        spec = replace(spec, sigma_floor=sigma_floor * ("heteroscedastic" in spec.traits))
         likelihood = Likelihood.of(spec, self.design.encoding)
         data = likelihood.data(self.design)
         scales = defaults.response_scales(data)
@@ -61,7 +72,7 @@ class Builder:
             linears.append(self._linear(name, prefix, predictor, reaches[name], priors))
             pooled = "unpooled" not in spec.traits
             terms += [self._term(name, prefix, g, reaches[name], pooled, priors) for g in predictor.groups]
-        scalars = self._scalars(likelihood, scales, priors)
+        scalars = self._scalars(likelihood, scales, sigma_floor, priors)
         model = Model(spec, likelihood, data, tuple(linears), scalars, tuple(terms), np.empty(0), priors)
         for name in scalars.keys() & {name for linear in linears for name in linear.names}:
             raise InputError(
@@ -70,6 +81,18 @@ class Builder:
         if not len(model.free) and not terms:
             raise InputError(f'Model "{spec.name}" has nothing to estimate. Free a parameter in --prior.')
         return replace(model, start=default_start(model, reaches))
+
+    def _sigma_floor(self, spec: Spec) -> float:
+        likelihood = Likelihood.of(spec, self.design.encoding)
+        if not (likelihood.step and spec.family.has_sigma):
+            return 0.0
+        if (key := "log_y" in spec.traits) not in self._floors:
+            plain = self.build(Spec(traits=spec.traits & {"log_y"}), sigma_floor=0.0)
+            assert self.design.y is not None
+            self._floors[key] = defaults.sigma_floor(
+                likelihood, self.design.y, plain.data, plain.start_residuals()
+            )
+        return self._floors[key]
 
     def _curve_solutions(self, likelihood: Likelihood) -> list[dict[str, Reach]]:
         if (key := likelihood.transform.steps) not in self._curves:
@@ -97,87 +120,102 @@ class Builder:
         centred = has_intercept and bool(free[0])
         indicator = is_indicator(predictor.X)
         levels = _own_intercepts(predictor, indicator)
+        widths = {} if name == "sigma" else defaults.interaction_widths(self.design.encoding, name)
+        at_means = centred and (stated[0] is None or self.lookup.is_at_means(names[0], aliases[0]))
         beliefs = []
         for j, belief in enumerate(stated):
             note = ""
-            if belief is None and j == 0 and has_intercept:
-                belief, to_prior[0] = reach.intercept(), basis.to_centred[0]
-                note = ", with the predictors at their means" if len(names) > 1 else ""
+            if j == 0 and at_means:
+                belief, to_prior[0] = belief or reach.intercept(), basis.to_centred[0]
+                note = PREDICTORS_AT_MEANS if len(names) > 1 else ""
             elif belief is None:
                 column, bare = predictor.X[:, j] - basis.centres[j], not (has_intercept or levels.any())
+                width = basis.inflation[j] * (widths.get(predictor.terms[j], 1.0) if indicator[j] else 1.0)
                 belief = (
                     reach.intercept()
                     if levels[j]
-                    else reach.coefficient(column, bool(indicator[j]), float(basis.inflation[j]), bare)
+                    else reach.coefficient(column, bool(indicator[j]), width, bare)
                 )
             beliefs.append(belief)
             priors[names[j]] = describe(belief) + note
-        return Linear(name, names, basis, tuple(beliefs), to_prior, centred)
+        return Linear(name, names, basis, tuple(beliefs), to_prior, centred, at_means)
 
     def _term(
         self, name: str, prefix: str, group: GroupTerm, reach: Reach, pooled: bool, priors: dict[str, str]
     ) -> Term:
         class_names = group.by_levels if group.by and pooled else ("",)
         correlated = pooled and group.correlated and len(group.names) > 1
-        factor, find = group.factor, self.lookup.find
-        stated: list[list[Belief | None]] = [[None] * len(group.names)]
-        if pooled:
-            stated = [
-                [
-                    find(
-                        sd_name(prefix, c, factor, k),
-                        sd_name(prefix, c, factor),
-                        sd_name("", prefix + c, factor),
-                        floor=0,
-                    )
-                    for c in group.names
-                ]
-                for k in class_names
+        factor, means = group.factor, np.zeros(len(group.names))
+        if group.names[0] == "1" and (correlated or not pooled):
+            means[1:] = group.Z[:, 1:].mean(axis=0)
+        spellings = [
+            [
+                (sd_name(prefix, c, factor, k), sd_name(prefix, c, factor), sd_name("", prefix + c, factor))
+                for c in group.names
             ]
-        cor_names = (
-            [cor_name(prefix, a, b, factor) for a, b in combinations(group.names, 2)] if correlated else []
-        )
-        correlation = find(*cor_names, f"{prefix}cor({factor})", is_correlation=True) if correlated else None
+            for k in (class_names if pooled else ())
+        ]
+        stated = [[self.lookup.find(*names, floor=0) for names in row] for row in spellings]
         # A full covariance can be moved to the middle of the data without changing the model, and then
-        # the default priors do not depend on x's origin. Stated priors refer to the user's own zero.
-        at_zero = correlation is not None or any(row[0] is not None for row in stated)
-        centres = np.zeros(len(group.names))
-        if group.names[0] == "1" and (not pooled or (correlated and not at_zero)):
-            centres[1:] = group.Z[:, 1:].mean(axis=0)
+        # the default priors do not depend on x's origin. A stated sd refers to the user's own zero.
+        at_zero = any(
+            row[0] is not None and not (correlated and self.lookup.is_at_means(*names[0]))
+            for row, names in zip(stated, spellings, strict=True)
+        )
+        centres = np.zeros_like(means) if at_zero else means
         columns = np.ascontiguousarray((group.Z - centres).T)
-        sizes = _effect_sizes(group, columns)
-        sds = []
-        for class_name, row in zip(class_names, stated, strict=True):
-            beliefs = [
-                reach.group_sd(size) if belief is None else belief
-                for belief, size in zip(row, sizes, strict=True)
+        usual = [reach.group_sd(size) for size in _effect_sizes(group, columns)]
+        note = SLOPES_AT_MEANS * bool(centres.any())
+        sds = [tuple(a if a is not None else b for a, b in zip(row, usual, strict=True)) for row in stated]
+        for row, beliefs in zip(spellings, sds, strict=True):
+            priors |= {
+                names[0]: describe(b) + note * (names is row[0])
+                for names, b in zip(row, beliefs, strict=True)
+            }
+        if not pooled:
+            effects = [effect_name(prefix, column, factor) for column in group.names]
+            sds = [
+                tuple(
+                    self._unpooled_sd(each, prior, priors) for each, prior in zip(effects, usual, strict=True)
+                )
             ]
-            for j, column in enumerate(group.names):
-                if pooled:
-                    note = ", with the slopes' predictors at their means" if j == 0 and centres.any() else ""
-                    priors[sd_name(prefix, column, factor, class_name)] = describe(beliefs[j]) + note
-                else:
-                    beliefs[j] = _UNPOOLED_WIDTH * reach.group_sd(sizes[j]).arguments[-1]
-                    priors[effect_name(prefix, column, factor)] = str(Prior("Normal", (0, beliefs[j])))  # type: ignore[arg-type]
-            sds.append(tuple(beliefs))
-        lkj = (correlation if isinstance(correlation, Prior) else Prior("LKJ", (1,))) if correlated else None
-        priors.update(dict.fromkeys(cor_names, str(lkj)))
+        lkj = self._correlation(prefix, group, note, priors) if correlated else None
         classes = (
             group.by_codes[: len(group.levels)] if class_names != ("",) else np.zeros(len(group.levels), int)
         )
         return Term(
-            name, prefix, factor, group.levels, group.codes, group.names, columns, centres,
+            name, prefix, factor, group.levels, group.codes, group.names, columns, centres, means * pooled,
             classes, class_names, tuple(sds), lkj, pooled,
         )  # fmt: skip
 
-    def _scalars(self, likelihood: Likelihood, scales: Scales, priors: dict[str, str]) -> dict[str, Belief]:
+    def _correlation(self, prefix: str, group: GroupTerm, note: str, priors: dict[str, str]) -> Prior:
+        names = [cor_name(prefix, a, b, group.factor) for a, b in combinations(group.names, 2)]
+        spellings = [*names, f"{prefix}cor({group.factor})"]
+        stated = [self.lookup.find(name, is_correlation=True) for name in spellings]
+        for name in spellings if note else ():
+            self.lookup.is_at_means(name)
+        prior = next((each for each in stated if isinstance(each, Prior)), Prior("LKJ", (1,)))
+        priors |= dict.fromkeys(names, f"{prior}{note}")
+        return prior
+
+    def _unpooled_sd(self, name: str, pooled_prior: Prior, priors: dict[str, str]) -> float:
+        prior = self.lookup.find(name) or Prior("Normal", (0, _UNPOOLED_WIDTH * pooled_prior.arguments[-1]))
+        if not isinstance(prior, Prior) or (prior.kind, prior.arguments[0]) != ("Normal", 0):
+            raise InputError(f'--prior: the unpooled effects "{name}" take Normal(0, sigma).')
+        priors[name] = str(prior)
+        return prior.arguments[1]
+
+    def _scalars(
+        self, likelihood: Likelihood, scales: Scales, sigma_floor: float, priors: dict[str, str]
+    ) -> dict[str, Belief]:
         scalars: dict[str, Belief] = {}
         for parameter in likelihood.family.parameters:
             if (name := parameter.name) not in likelihood.scalars:
                 continue
             belief = self.lookup.find(name, floor=parameter.floor)
             if belief is None:
-                belief = replace(parameter.default_prior(scales), floor=parameter.floor)
+                floor = sigma_floor if parameter.kind == "scale" else parameter.floor
+                belief = replace(parameter.default_prior(scales), floor=floor)
             if (belief.upper if isinstance(belief, Prior) else belief) > parameter.ceiling:
                 raise InputError(
                     f'--prior: "{name}" cannot pass {parameter.ceiling:g}. Give it a Uniform prior.'

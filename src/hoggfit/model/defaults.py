@@ -7,6 +7,8 @@ import numpy as np
 from hoggfit.arrays import Floats
 from hoggfit.families.base import Scales, apply_link
 from hoggfit.families.prior import Prior
+from hoggfit.formula import Encoding
+from hoggfit.formula.terms import term_name
 from hoggfit.model.likelihood import Likelihood
 
 
@@ -39,6 +41,32 @@ class Reach:
         if np.isfinite(self.farthest):
             return Prior("HalfNormal", (self.unit / size,))
         return Prior("HalfStudentT", (3, (1.5 if self.heavy_tails else 1) * self.unit / size))
+
+
+def interaction_widths(encoding: Encoding, predictor: str) -> dict[str, float]:
+    """Return, by term, how many times wider than a plain indicator's its prior is.
+
+    Against a baseline, an interaction of k factors is a contrast of 2^k cells, and the terms within it are
+    contrasts of single cells. Priors that were no wider would add up to strong ones on the far cells.
+    """
+    terms = [frozenset(term) for term in encoding.formula.sides[predictor].terms]
+    largest = [term for term in terms if len(term) > 1]
+    return {
+        term_name(term): 2.0 ** (max((len(other) for other in largest if own <= other), default=1) - 1)
+        for term, own in zip(encoding.formula.sides[predictor].terms, terms, strict=True)
+    }
+
+
+def sigma_floor(likelihood: Likelihood, y: Floats, data: dict[str, Floats], residuals: Floats) -> float:
+    """Return the sd of a typical row's rounding, below which its scatter cannot be seen.
+
+    Values that lie much closer than that to a least-squares fit were set, not rounded, as the loads on a
+    spring are.
+    """
+    weights = data.get("weights", np.ones(len(y)))
+    widths = np.diff(likelihood.cell(y), axis=0)[0] * np.sqrt(weights)
+    rounding = np.median(widths[np.isfinite(widths)]) / np.sqrt(12)
+    return float(f"{np.fmin(rounding, 0.5 * np.sqrt(np.mean(weights * residuals**2))):.3g}")
 
 
 def robust_spread(values: Floats) -> float:

@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from hoggfit.arrays import Floats
+from hoggfit.arrays import Floats, Ints
 from hoggfit.families.base import Family, Link, invert_link, link_slope
+from hoggfit.families.support import Support
 from hoggfit.formula import Design, Encoding, Expression, Transform
 from hoggfit.model.spec import Spec
 
+WHEN_ABSENT = {"weights": 1.0, "se": 0.0}
 _COLUMN = "column:"  # keeps a curve's columns apart from the roles
-_WHEN_ABSENT = {"weights": 1.0, "se": 0.0}
+_FLOOR = "sigma_floor"
+_OBSERVATIONS = 20_000
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Likelihood:
     predictors: tuple[str, ...]  # parameters with a linear predictor
     scalars: tuple[str, ...]  # parameters that all rows share
     roles: tuple[str, ...]
+    step: float  # that the response was recorded in, on its own scale; 0 if it is taken as exact
+    sigma_floor: float
 
     @classmethod
     def of(cls, spec: Spec, encoding: Encoding) -> "Likelihood":
@@ -38,6 +43,8 @@ class Likelihood:
             predictors=(*(formula.curve_parameters or ("mu",)), *varying),
             scalars=tuple(p.name for p in spec.family.parameters if p.name not in varying),
             roles=tuple(role for role in spec.family.roles if getattr(encoding.roles, role)),
+            step=0.0 if encoding.roles.se else encoding.step,  # known errors include the rounding
+            sigma_floor=spec.sigma_floor,
         )
 
     @property
@@ -50,7 +57,8 @@ class Likelihood:
 
     @property
     def data_names(self) -> tuple[str, ...]:
-        return ("y", *self.roles, *(_COLUMN + name for name in self.curve_columns))
+        floor = (_FLOOR,) if self.sigma_floor else ()
+        return ("y", *self.roles, *floor, *(_COLUMN + name for name in self.curve_columns))
 
     def prefix(self, predictor: str) -> str:
         """Return what goes before the names of a predictor's parameters."""
@@ -62,7 +70,9 @@ class Likelihood:
             y = np.full(design.n_rows, np.nan) if design.y is None else self.transform.forward(design.y)
         data = {"y": y}
         for role in self.roles:
-            data[role] = design.data[role] if role in design.data else np.full(len(y), _WHEN_ABSENT[role])
+            data[role] = design.data[role] if role in design.data else np.full(len(y), WHEN_ABSENT[role])
+        if self.sigma_floor:
+            data[_FLOOR] = np.full(len(y), self.sigma_floor)
         if self.family.is_discrete and not self.transform.is_identity:
             data["y"] = np.round(y, 9)  # rescaling must not leave a count a hair off whole
         data |= {_COLUMN + name: np.asarray(design.columns[name]) for name in self.curve_columns}
@@ -86,7 +96,9 @@ class Likelihood:
     ) -> dict[str, Any]:
         """Return what the family's methods take."""
         values = {"mu": self.location(linear, data, xp), **scalars}
-        if "sigma" in self.predictors:
+        if self.sigma_floor:
+            values["sigma"] = xp.sqrt(xp.exp(2 * linear["sigma"]) + data[_FLOOR] ** 2)
+        elif "sigma" in self.predictors:
             values["sigma"] = xp.exp(linear["sigma"])
         return values | {role: data[role] for role in self.roles if role != "exposure"}
 
@@ -97,7 +109,7 @@ class Likelihood:
         about, slopes = self.family.information(values), self._location_slopes(linear, values["mu"], data)
         pairs = {(a, b): about["mu"] * slopes[a] * slopes[b] for a, b in product(slopes, repeat=2)}
         if "sigma" in linear:
-            pairs["sigma", "sigma"] = about["sigma"] * values["sigma"] ** 2
+            pairs["sigma", "sigma"] = about["sigma"] * (np.exp(2 * linear["sigma"]) / values["sigma"]) ** 2
         return pairs, {name: about[name] for name in self.scalars}
 
     def _location_slopes(
@@ -113,6 +125,13 @@ class Likelihood:
             slopes[name] = (up - down) / (2 * step)
         return slopes
 
+    def cell(self, y: Floats) -> Floats:
+        """Return the ends, on the modelled scale, between which the CDF gives the chance of recording y."""
+        if self.family.is_discrete:
+            count = np.round(self.transform.forward(y), 9)
+            return np.array([count - 1, count])
+        return np.sort(self.transform.forward_or_beyond(Support(step=self.step).cell(y)), axis=0)
+
     def log_jacobian(self, y: Floats) -> Floats:
         """Return what puts the log-likelihood on the response's own scale."""
         return np.zeros(len(y)) if self.family.is_discrete else self.transform.log_jacobian(y)
@@ -120,6 +139,13 @@ class Likelihood:
     def repeats(self, data: Mapping[str, Floats]) -> Floats | None:
         """A weight that multiplies the log-likelihood makes a row that many observations, left out singly."""
         return np.maximum(data["weights"], 1) if self.weights_multiply else None
+
+    def observations(self, design: Design) -> Ints | slice:
+        """Return the rows that stand for the table's observations: each in proportion to its repeats."""
+        if (repeats := self.repeats(design.data)) is None:
+            return slice(None)
+        count = int(min(repeats.sum(), max(design.n_rows, _OBSERVATIONS)))
+        return np.searchsorted(np.cumsum(repeats), (np.arange(count) + 0.5) * repeats.sum() / count)
 
     @property
     def weights_multiply(self) -> bool:

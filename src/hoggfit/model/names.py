@@ -1,5 +1,9 @@
 """The names under which parameters are reported, given priors and stored."""
 
+AT_MEANS = (
+    " at means"  # ends the name of a group scale that is taken with the slopes' predictors at their means
+)
+
 
 def _of_class(name: str, class_name: str) -> str:
     return f"{name}[{class_name}]" if class_name else name

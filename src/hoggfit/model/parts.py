@@ -24,6 +24,7 @@ class Linear:
     beliefs: tuple[Belief, ...]
     to_prior: Floats  # the basis's coefficients -> the quantities that `beliefs` are about
     is_centred: bool  # whether the first column is a free intercept
+    is_at_means: bool  # whether its prior is for the other columns at their means
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Term:
     names: tuple[str, ...]
     columns: Floats  # (k, rows), less `centres`
     centres: Floats
+    means: Floats  # of the columns, where the scales are also to be reported there; else zeros
     classes: Ints  # of each level
     class_names: tuple[str, ...]  # ("",) where all levels share one spread
     sds: tuple[tuple[Belief, ...], ...]  # by class, then column
@@ -128,6 +130,10 @@ class Model:
         for term, values in zip(self.terms, effects or (), strict=False):
             linear[term.predictor] += np.einsum("kn,nk->n", term.columns, values[term.codes])
         return linear
+
+    def start_residuals(self) -> Floats:
+        """On the modelled scale, with no group effects."""
+        return self.data["y"] - self.likelihood.location(self.linear_values(self.start), self.data)
 
     def take(self, rows: Ints) -> "Model":
         """Return the same parameters and priors with fewer rows of evidence."""

@@ -1,42 +1,55 @@
-"""The PyMC model, which defines the posterior that every sampler targets."""
+"""The PyMC model, which defines the posterior that every sampler targets.
 
+Its random variables are the stored draws, under their names, so PyMC can predict from those. Transforms
+give a sampler coordinates in which their sizes do not matter.
+"""
+
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.transforms import Interval
+from pymc.logprob.transforms import Transform
 
+from hoggfit.arrays import Floats
 from hoggfit.families.prior import Prior
-from hoggfit.model.names import cor_name, sd_name, storable
-from hoggfit.model.parts import Model, Term
+from hoggfit.model.names import AT_MEANS, cor_name, effect_name, sd_name, storable
+from hoggfit.model.parts import Linear, Model, Term
 from hoggfit.model.statements import Belief
+
+_NEARLY_ZERO = 1e-100  # stands for a group sd that is fixed at 0, under which effects would have no density
+
+
+class _Standardised(Transform):
+    """For a distribution whose last two arguments are its location and its scale."""
+
+    name, ndim_supp = "standardised", 0
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return (value - inputs[-2]) / inputs[-1]
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return inputs[-2] + inputs[-1] * value
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return pt.broadcast_to(pt.log(inputs[-1]), value.shape)
 
 
 def pymc_model(model: Model, response: str = "y", centred: bool = False) -> pm.Model:
-    """Each parameter is sampled in units of its prior's scale, so that its size does not matter.
-
-    `centred` samples the group effects themselves, which suits groups with many rows.
-    """
+    """`centred` samples the group effects themselves, which suits groups with many rows."""
     likelihood = model.likelihood
     with pm.Model() as built:
-        names = [*(name for linear in model.linears for name in linear.names), *model.scalars]
-        starts = model.to_prior @ model.start
-        stated = pt.stack(
-            [_variable(*each) for each in zip(names, model.beliefs, starts, strict=True)] or [0.0]
-        )
-        population = pt.zeros(0)
-        if names:
-            population = pt.dot(np.linalg.inv(model.to_prior), stated)
-        pm.Deterministic("population", population)
-        linear = {}
+        population, linear = [], {}
         for part in model.linears:
-            coefficients = population[model.slots[part.predictor]]
-            linear[part.predictor] = (
-                pt.dot(coefficients, part.basis.columns) if part.names else pt.zeros(model.n_rows)
-            )
-            for name, value in zip(part.names, part.basis.to_user, strict=True):
-                pm.Deterministic(storable(name), pt.dot(value, coefficients))
-        scalars = {name: pm.Deterministic(name, stated[names.index(name)]) for name in model.scalars}
+            population.append(coefficients := _coefficients(part, model.start[model.slots[part.predictor]]))
+            linear[part.predictor] = pt.dot(coefficients, part.basis.columns)
+        starts = model.scalar_values(model.start)
+        scalars = {name: _variable(name, belief, starts[name]) for name, belief in model.scalars.items()}
+        pm.Deterministic(
+            "population", pt.concatenate([*population, *(each[None] for each in scalars.values())])
+        )
         for index, term in enumerate(model.terms):
             effects = _effects(index, term, centred)
             linear[term.predictor] += (effects[term.codes] * term.columns.T).sum(axis=1)
@@ -46,7 +59,7 @@ def pymc_model(model: Model, response: str = "y", centred: bool = False) -> pm.M
         distribution = likelihood.family.distribution(pm, values)
         observed = model.data["y"].astype(distribution.dtype)
         if likelihood.weights_multiply:
-            pm.Potential("weights", (data["weights"] - 1) * pm.logp(distribution, observed))
+            pm.Potential("row weights", (data["weights"] - 1) * pm.logp(distribution, observed))
         name = storable(response)
         built.register_rv(
             distribution, name if name not in built.named_vars else f"{name} observed", observed=observed
@@ -54,40 +67,94 @@ def pymc_model(model: Model, response: str = "y", centred: bool = False) -> pm.M
     return built
 
 
-def standard_name(name: str) -> str:
-    return f"{storable(name)} (standardised)"
+def _coefficients(part: Linear, start: Floats) -> Any:
+    """Return them in the basis's coordinates. The first comes last, as its prior may depend on the rest."""
+    if not part.names:
+        return pt.zeros(0)
+    starts, to_basis = part.basis.to_user @ start, np.linalg.inv(part.to_prior)
+    rest = [_variable(*each) for each in zip(part.names[1:], part.beliefs[1:], starts[1:], strict=True)]
+    shift = pt.dot(part.basis.centres[1:], pt.stack(rest)) if part.is_at_means and rest else 0.0
+    first = _variable(part.names[0], part.beliefs[0], starts[0], shift)
+    return pt.dot(to_basis, pt.stack([first + shift, *rest]))
 
 
-def _variable(name: str, belief: Belief, start: float | None = None) -> Any:
+def _variable(name: str, belief: Belief, start: float | None = None, shift: Any = 0.0) -> Any:
+    """`belief` is about the variable plus `shift`."""
     if not isinstance(belief, Prior):
-        return pt.as_tensor(np.float64(belief))
-    _, location, scale, _ = belief.canonical()
-    distribution = belief.standard_distribution(pm)
+        return pm.Deterministic(storable(name), pt.as_tensor(np.float64(belief)))
+    arguments, settings = belief.named, {"initval": start}
+    if not belief.is_bounded:
+        location = list(arguments)[-2]
+        arguments[location] -= shift
+        settings["default_transform"] = _Standardised()
+    if belief.is_cut and belief.kind == "HalfStudentT":  # PyMC has no CDF to cut it by
+        belief = replace(belief, kind="StudentT", arguments=(arguments["nu"], 0, arguments["sigma"]))
+        arguments = belief.named
+    distribution = getattr(pm, belief.kind).dist(**arguments)
     if belief.is_cut:
-        distribution = pm.Truncated.dist(distribution, lower=(belief.lower - location) / scale)
-    initial = None if start is None else (start - location) / scale
-    return location + scale * pm.modelcontext(None).register_rv(
-        distribution, standard_name(name), initval=initial
+        distribution = pm.Truncated.dist(distribution, lower=belief.lower)
+    return pm.modelcontext(None).register_rv(distribution, storable(name), **settings)
+
+
+def _stretched_beta(name: str, low: Any, high: Any, alpha: float) -> Any:
+    def logp(value: Any, low: Any, high: Any) -> Any:
+        return pm.logp(pm.Beta.dist(alpha, alpha), (value - low) / (high - low)) - pt.log(high - low)
+
+    return pm.CustomDist(
+        storable(name),
+        low,
+        high,
+        dist=lambda low, high, size: low + (high - low) * pm.Beta.dist(alpha, alpha, size=size),
+        logp=logp,
+        support_point=lambda _variable, _size, low, high: (low + high) / 2,
+        default_transform=Interval(bounds_fn=lambda _size, low, high, *_: (low, high)),
     )
 
 
+def _root(term: Term, class_name: str, beliefs: tuple[Belief, ...], order: list[int]) -> Any:
+    """Return the Cholesky factor of the covariance, for the columns in this order."""
+
+    def named(name: str, *columns: int) -> str:
+        return name + AT_MEANS * (0 in columns and bool(term.centres.any()))
+
+    rows: list[list[Any]] = []
+    for i in order:
+        row, left = list[Any](), pt.as_tensor(np.float64(1))
+        for place, (j, earlier) in enumerate(zip(order, rows if term.correlation else [], strict=False)):
+            # Given the correlations before it, this one is a Beta over the range that they leave it.
+            middle, reach = sum(a * b for a, b in zip(row, earlier, strict=False)), left * earlier[place]
+            name = cor_name(
+                term.prefix, term.names[min(i, j)], term.names[max(i, j)], term.factor, class_name
+            )
+            alpha = term.partial_correlation_shape(place)
+            correlation = _stretched_beta(named(name, i, j), middle - reach, middle + reach, alpha)
+            row.append((correlation - middle) / earlier[place])
+            left = pt.sqrt(left**2 - row[-1] ** 2)
+        rows.append([*row, *[0.0] * (len(rows) - len(row)), left, *[0.0] * (term.width - len(rows) - 1)])
+    sds = [
+        _variable(
+            named(sd_name(term.prefix, term.names[i], term.factor, class_name), i), beliefs[i] or _NEARLY_ZERO
+        )
+        for i in order
+    ]
+    return pt.stack(sds)[:, None] * pt.stack([pt.stack(row) for row in rows])
+
+
 def _effects(index: int, term: Term, centred: bool) -> Any:
-    roots = []
-    for class_name, beliefs in zip(term.class_names, term.sds, strict=True):
-        names = [sd_name(term.prefix, column, term.factor, class_name) for column in term.names]
-        sds = [_variable(name, belief) for name, belief in zip(names, beliefs, strict=True)]
-        partials = []
-        for i, j in term.pairs:
-            name = cor_name(term.prefix, term.names[j], term.names[i], term.factor, class_name)
-            alpha = term.partial_correlation_shape(j)
-            partials.append(2 * pm.Beta(standard_name(name), alpha, alpha) - 1)
-        roots.append(pt.stack([pt.stack(row) for row in term.root(sds, partials)]))
-    root = pm.Deterministic(f"root {index}", pt.stack(roots))[term.classes]
-    shape = len(term.levels), term.width
-    name = standard_name(f"effects {index}")
-    units = np.array([b.canonical()[2] if isinstance(b, Prior) else b for b in term.sds[0]])
-    if centred and all(belief != 0 for beliefs in term.sds for belief in beliefs):
-        effects = units * pm.MvNormal(name, mu=np.zeros(term.width), chol=root / units[:, None], shape=shape)
-    else:
-        effects = (root * pm.Normal(name, shape=shape)[:, None, :]).sum(axis=-1)
-    return pm.Deterministic(f"effects {index}", effects)
+    """Return them for the term's centred columns. Each column is Normal, given those before it."""
+    order = [*range(1, term.width), 0]  # the intercept at x = 0 depends on the slopes
+    roots = pt.stack([_root(term, *each, order) for each in zip(term.class_names, term.sds, strict=True)])
+    pm.Deterministic(f"root {index}", roots[:, np.argsort(order)])
+    root, effects, standard = roots[term.classes], dict[int, Any](), list[Any]()
+    for place, column in enumerate(order):
+        middle, sd = sum(root[:, place, j] * z for j, z in enumerate(standard)), root[:, place, place]
+        shift = sum(term.centres[j] * each for j, each in effects.items()) if column == 0 else 0.0
+        effects[column] = shift + pm.Normal(
+            storable(effect_name(term.prefix, term.names[column], term.factor)),
+            middle - shift,
+            sd,
+            shape=len(term.levels),
+            default_transform=None if centred and all(sds[column] for sds in term.sds) else _Standardised(),
+        )
+        standard.append((effects[column] - middle) / sd)
+    return pm.Deterministic(f"effects {index}", pt.stack([effects[j] for j in range(term.width)], axis=1))

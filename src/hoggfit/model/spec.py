@@ -14,6 +14,8 @@ TRAITS = ("log_y", "log_link", "heteroscedastic", "hierarchical", "unpooled")
 class Spec:
     likelihood: str = "normal"
     traits: frozenset[str] = field(default_factory=frozenset)
+    # The least that a varying sigma can be. It is settled when the model is built, and is not in the name.
+    sigma_floor: float = field(default=0.0, compare=False)
 
     @classmethod
     def parse(cls, name: str) -> "Spec":
@@ -55,6 +57,16 @@ class Spec:
     @property
     def has_groups(self) -> bool:
         return bool(self.traits & {"hierarchical", "unpooled"})
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether it keeps the response from going below 0."""
+        return "log_y" in self.traits or self.family.support.lower == 0
+
+    @property
+    def scale(self) -> Link:
+        """What a coefficient is a change in. Coefficients compare only between models that agree on it."""
+        return "log" if "log_y" in self.traits else self.link
 
     def plus(self, *traits: str) -> "Spec":
         return Spec(self.likelihood, self.traits.union(traits))

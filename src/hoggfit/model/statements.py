@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from hoggfit.errors import InputError
@@ -11,6 +12,10 @@ from hoggfit.formula.factors import PARAMETER_NAMES
 type Belief = Prior | float  # a float fixes the parameter
 
 FIXED = "fixed at"
+# What a logged prior may end in. A statement may too, so that a logged prior can be stated again.
+PREDICTORS_AT_MEANS = ", with the predictors at their means"
+SLOPES_AT_MEANS = ", with the slopes' predictors at their means"
+_NOTES = re.compile(rf"(?s)(.*?)(?:, kept above ([-+.\w]+))?({PREDICTORS_AT_MEANS}|{SLOPES_AT_MEANS})?\s*")
 _MAX_LENGTH = 200_000
 _STATEMENT = re.compile(r"(?:`[^`]*`|\[[^\[\]]*\]|[^;\n])+")
 _CALL = re.compile(r"\s*(\w+)\s*\(([^()]*)\)\s*")
@@ -23,44 +28,64 @@ def _plain(name: str) -> str:
 
 @dataclass(frozen=True)
 class Statements:
-    text: str
     beliefs: dict[str, Belief]  # by name, without white space
+    at_means: frozenset[str] = frozenset()  # those that are not about x = 0
+
+    @classmethod
+    def logged(cls, priors: Mapping[str, str]) -> "Statements":
+        return cls._of([f"{name} ~ {prior}" for name, prior in priors.items()])
 
     @classmethod
     def parse(cls, text: str | None) -> "Statements":
         if text and len(text) > _MAX_LENGTH:
             raise InputError(f"--prior is over the limit of {_MAX_LENGTH:,} characters. Name whole terms.")
-        beliefs: dict[str, Belief] = {}
-        for statement in filter(str.strip, _STATEMENT.findall(text or "")):
+        return cls._of(list(filter(str.strip, _STATEMENT.findall(text or ""))))
+
+    @classmethod
+    def _of(cls, statements: list[str]) -> "Statements":
+        beliefs, at_means = dict[str, Belief](), set[str]()
+        for statement in statements:
             try:
-                name, belief = _parse_statement(statement)
+                name, belief, is_at_means = _parse_statement(statement)
             except InputError as error:
                 raise InputError(f'--prior "{statement.strip()}": {error}') from None
             if name in beliefs:
                 raise InputError(f'--prior gives "{name}" twice. Keep one statement.')
             beliefs[name] = belief
-        return cls(text or "", beliefs)
+            at_means.update([name] * is_at_means)
+        return cls(beliefs, frozenset(at_means))
 
 
 class Lookup:
     """Finds the statement for each of one model's parameters, and remembers which it used."""
 
     def __init__(self, statements: Statements) -> None:
-        self._beliefs = statements.beliefs
+        self._beliefs, self._at_means = statements.beliefs, statements.at_means
         # Back-quotes are optional, except where they tell the column `sigma` from the parameter.
         self._unquoted = {name.replace("`", ""): name for name in self._beliefs}
         self.used: set[str] = set()
+        self.placed: set[str] = set()
         self.offered: list[str] = []
 
     def find(self, *names: str, floor: float = -math.inf, is_correlation: bool = False) -> Belief | None:
         """Return the belief stated under the first of `names` that has one."""
         self.offered.append(names[0])
-        for name in map(_plain, names):
-            key = name if name in self._beliefs else self._quoted_otherwise(name)
-            if key is not None:
-                self.used.add(key)
-                return _suited(self._beliefs[key], names[0], floor, is_correlation)
-        return None
+        if (key := self._key(names)) is None:
+            return None
+        self.used.add(key)
+        return _suited(self._beliefs[key], names[0], floor, is_correlation)
+
+    def is_at_means(self, *names: str) -> bool:
+        """Whether that belief is about the predictors' means. A model that asks has to honour it."""
+        if found := self._key(names) in self._at_means:
+            self.placed.add(str(self._key(names)))
+        return found
+
+    def _key(self, names: tuple[str, ...]) -> str | None:
+        keys = (
+            name if name in self._beliefs else self._quoted_otherwise(name) for name in map(_plain, names)
+        )
+        return next(filter(None, keys), None)
 
     def _quoted_otherwise(self, name: str) -> str | None:
         bare = name.replace("`", "")
@@ -74,24 +99,28 @@ def _suited(belief: Belief, name: str, floor: float, is_correlation: bool) -> Be
     if is_lkj and not is_correlation:
         raise InputError(f'--prior: LKJ is for correlations, and "{name}" is not one.')
     if isinstance(belief, Prior):
-        return replace(belief, floor=floor)
+        return replace(belief, floor=max(floor, belief.floor))
     if belief < floor:
         raise InputError(f'--prior: "{name}" cannot be below {floor:g}.')
     return belief
 
 
-def _parse_statement(statement: str) -> tuple[str, Belief]:
-    if statement.rstrip().endswith(")") and "~" in statement:
+def _parse_statement(statement: str) -> tuple[str, Belief, bool]:
+    """Return the name, the belief, and whether it is about the predictors' means."""
+    parts = _NOTES.fullmatch(statement)
+    assert parts is not None
+    statement, floor, at_means = parts.groups()
+    if statement.endswith(")") and "~" in statement:
         name, _, call = statement.rpartition("~")
-        belief: Belief = _parse_call(call)
+        belief: Belief = replace(_parse_call(call), floor=_number(floor) if floor else -math.inf)
     else:
-        name, equals, value = statement.rpartition("=")
+        name, equals, value = statement.replace(f"~ {FIXED} ", "= ").rpartition("=")
         if not equals:
             raise InputError(_EXAMPLE)
         belief = _number(value)
     if not name.strip():
         raise InputError(_EXAMPLE)
-    return _plain(name), belief
+    return _plain(name), belief, bool(at_means)
 
 
 def _parse_call(text: str) -> Prior:
@@ -122,4 +151,4 @@ def _number(text: str) -> float:
 
 
 def describe(belief: Belief) -> str:
-    return belief.describe() if isinstance(belief, Prior) else f"{FIXED} {belief:g}"
+    return belief.describe() if isinstance(belief, Prior) else f"{FIXED} {belief:.15g}"

@@ -67,6 +67,12 @@ def _trace(likelihood: Likelihood) -> Tape:
     slopes: Any = pt.grad(density, [*linear.values(), *scalars.values()], disconnected_inputs="ignore")
     recorder = _Recorder()
     outputs = [recorder.record(simplify(output)).item() for output in (density, *slopes)]
+    if likelihood.curve is not None:
+        # Where a curve passes through infinity, as exp(b * log(0)) does, it is flat but its gradient is NaN.
+        zero = recorder.constant(0)
+        outputs[1:] = [
+            recorder.step("where", recorder.step("isnan", each), zero, each) for each in outputs[1:]
+        ]
     return Tape(tuple(recorder.steps), tuple(outputs))
 
 

@@ -19,9 +19,7 @@ def _scale_of(fit: AnyFit) -> str:
     """Coefficients can be compared only between models that agree on this."""
     if not isinstance(fit, Fit):
         return "identity"
-    if "log_y" in fit.spec.traits:
-        return "log"
-    return "identity" if fit.encoding.formula.curve else fit.spec.link
+    return "identity" if fit.encoding.formula.curve and "log_y" not in fit.spec.traits else fit.spec.scale
 
 
 def _units(fit: AnyFit) -> str:

@@ -26,7 +26,7 @@ def chart(summary: dict[str, Any]) -> Chart | None:
         spans(at, gaps - 2 * errors, gaps + 2 * errors, GREY, 1, "± 2 se", across=True),
         spans(at, gaps - errors, gaps + errors, GREY, 3, "± 1 se", across=True),
         dots(gaps[~is_best], at[~is_best], BLUE, 4.5),
-        dots(gaps[is_best], at[is_best], RED, 5.5, "best: the simplest that is not clearly below the top"),
+        dots(gaps[is_best], at[is_best], RED, 5.5, "best"),
     ]
     y = Axis(categories=names, notes=[_note(models[name]) for name in names])
     x = Axis("elpd, less the top model's (higher is better)")
@@ -41,7 +41,7 @@ def chart(summary: dict[str, Any]) -> Chart | None:
 
 def _note(model: dict[str, Any]) -> str:
     if model["elpd_diff"] is None:
-        return "failed to converge"
+        return "failed the gate"
     gap, error = model["elpd_diff"], model["elpd_diff_se"]
     stated = f"{wording.fixed(gap, 1)} ± {wording.fixed(error, 1)}" if gap else "top"
     return f"{stated}, weight {wording.fixed(model['weight'], 2)}"

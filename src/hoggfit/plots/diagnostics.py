@@ -10,8 +10,10 @@ from hoggfit.formula import Design
 from hoggfit.plots import wording
 from hoggfit.plots.chart import (
     BLUE,
+    GREEN,
     GREY,
     INK,
+    ORANGE,
     PALETTE,
     RED,
     Axis,
@@ -69,50 +71,69 @@ def checks(fit: Fit, design: Design) -> Chart | None:
     if fit.rows is None:
         return None
     found = fit.record["checks"]
+    failed = found["failed"]
     panels = [
-        _pit(fit.rows["loo_pit"].to_numpy()),
-        _coverage(found["coverage"], design.n_rows),
-        _statistics(found["predictive"]),
+        _pit(fit.rows["loo_pit"].to_numpy(), "loo_pit" in failed),
+        _coverage(found["coverage"], "coverage" in failed),
+        _statistics(found["predictive"], failed),
         _sensitivity(found["prior_sensitivity"]),
         _pareto(fit, design),
         _influence(found["influential_rows"], design.line_unit),
     ]
-    subtitle = "Shading is the 99% range under the right model. Red is beyond it, or past a dashed limit."
+    subtitle = (
+        "Red is a failed check. Orange is past a dashed limit, which is worth knowing but is no failure."
+    )
     return Chart(title("Checks", fit), subtitle, panels, 150)
 
 
-def chance_range(shares: Any, count: int) -> np.ndarray:
-    """Return the 99% range of the share of `count` rows that fall in a region of this probability."""
-    return np.ceil(special.bdtrik(np.array([[0.005], [0.995]]), count, shares)) / count
+def chance_range(share: float, count: int) -> np.ndarray:
+    """Return the 99% range of how many of `count` rows fall in a region of this probability."""
+    return np.ceil(special.bdtrik([0.005, 0.995], count, share))
 
 
-def _flagged(x: Any, y: Any, is_bad: np.ndarray, size: float = 3.4) -> list[Mark]:
-    x, y = np.broadcast_arrays(x, y)
-    return [dots(x[~is_bad], y[~is_bad], BLUE, size), dots(x[is_bad], y[is_bad], RED, size)]
+def _flagged(x: Any, y: Any, is_bad: Any, colour: str, size: float = 3.4) -> list[Mark]:
+    x, y, is_bad = np.broadcast_arrays(x, y, is_bad)
+    return [dots(x[~is_bad], y[~is_bad], BLUE, size), dots(x[is_bad], y[is_bad], colour, size)]
 
 
-def _pit(pit: np.ndarray) -> Panel:
+def _pit(pit: np.ndarray, fails: bool) -> Panel:
     count = int(np.clip(len(pit) // 15, 4, 20))
     counts, edges = np.histogram(pit, count, (0, 1))
-    low, high = chance_range(np.array([1 / count]), len(pit))[:, 0] * len(pit)
-    is_bad, left, right = (counts < low - 0.5) | (counts > high + 0.5), edges[:-1] + 0.004, edges[1:] - 0.004
+    low, high = chance_range(1 / count, len(pit))
     marks = [
-        boxes(left[~is_bad], right[~is_bad], 0, counts[~is_bad], BLUE, 0.6),
-        boxes(left[is_bad], right[is_bad], 0, counts[is_bad], RED, 0.7),
-        band([0, 1], low, high, GREY),
+        boxes(edges[:-1] + 0.004, edges[1:] - 0.004, 0, counts, RED if fails else BLUE, 0.6),
+        band(
+            [0, 1],
+            low,
+            high,
+            GREY,
+            label="99% range by chance",
+        ),
     ]
     return Panel(
         "LOO-PIT: flat is right", Axis("predicted share below the row"), Axis("rows", "whole"), marks
     )
 
 
-def _coverage(coverage: list[dict[str, float]], count: int) -> Panel:
-    nominal, observed = (np.array([each[key] for each in coverage]) for key in ("nominal", "observed"))
-    at, (low, high) = np.arange(len(nominal)), chance_range(nominal, count)
+def _coverage(coverage: list[dict[str, float]], fails: bool) -> Panel:
+    nominal, observed, tolerance = (
+        np.array([each.get(key) for each in coverage], dtype=float)
+        for key in ("nominal", "observed", "tolerance")
+    )
+    at, judged = np.arange(len(nominal)), ~np.isnan(tolerance)
+    allowed = tolerance[judged]
     marks = [
-        boxes(low - nominal, high - nominal, at - 0.3, at + 0.3, GREY, 0.2),
+        boxes(
+            -allowed,
+            np.minimum(allowed, 1 - nominal[judged]),
+            at[judged] - 0.3,
+            at[judged] + 0.3,
+            GREEN,
+            0.2,
+            "passes",
+        ),
         rule(0, upright=True),
-        *_flagged(observed - nominal, at, (observed < low - 1e-9) | (observed > high + 1e-9)),
+        *_flagged(observed - nominal, at, judged & fails, RED),
     ]
     y = Axis(
         categories=[wording.mass(each) for each in nominal], notes=[wording.percent(o, 1) for o in observed]
@@ -120,20 +141,20 @@ def _coverage(coverage: list[dict[str, float]], count: int) -> Panel:
     return Panel("Coverage of left-out rows", Axis("observed less promised", "percent"), y, marks)
 
 
-def _statistics(statistics: dict[str, dict[str, Any]]) -> Panel:
+def _statistics(statistics: dict[str, dict[str, Any]], failed: list[str]) -> Panel:
     shares = np.array([each["p"] for each in statistics.values()], dtype=float)
-    at = np.arange(len(shares))
-    marks = [
-        boxes(0.005, 0.995, at - 0.3, at + 0.3, GREY, 0.2),
-        *_flagged(shares, at, np.abs(shares - 0.5) > 0.495),
-    ]
+    at, names = np.arange(len(shares)), [name.replace("_", " ") for name in statistics]
+    marks = [rule(0.5, upright=True), *_flagged(shares, at, [name in failed for name in statistics], RED)]
     x = Axis("simulations above the data", "percent", limits=(0, 1))
-    return Panel("Predictive statistics", x, Axis(categories=list(statistics)), marks)
+    return Panel("Predictive statistics", x, Axis(categories=names), marks)
 
 
 def _lollipops(heading: str, x: Axis, names: list[str], values: list[Any], limit: float | None) -> Panel:
     sizes, at = np.array(values, dtype=float), np.arange(len(names))
-    marks = [spans(at, 0, sizes, GREY, 1, across=True), *_flagged(sizes, at, sizes > (limit or np.inf))]
+    marks = [
+        spans(at, 0, sizes, GREY, 1, across=True),
+        *_flagged(sizes, at, sizes > (limit or np.inf), ORANGE),
+    ]
     return Panel(heading, x, Axis(categories=names or [""]), [*marks, rule(limit, True)] if limit else marks)
 
 
@@ -149,7 +170,7 @@ def _pareto(fit: Fit, design: Design) -> Panel:
     highest = np.argpartition(np.nan_to_num(-k), min(len(k), 100) - 1)[:100]
     rows = np.union1d(evenly(len(k), 600), highest)
     marks = [
-        *_flagged(design.lines[rows], k[rows], k[rows] > limit, 1.5 if len(k) > 100 else 2.6),
+        *_flagged(design.lines[rows], k[rows], k[rows] > limit, ORANGE, 1.5 if len(k) > 100 else 2.6),
         rule(limit),
     ]
     return Panel(

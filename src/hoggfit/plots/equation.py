@@ -27,6 +27,11 @@ def lines(fit: AnyFit, design: Design) -> list[str]:
         link = "log" if name == "sigma" else "identity" if likelihood.curve else likelihood.link
         offset = f"log({exposure}) + " if exposure and name == "mu" and not likelihood.curve else ""
         right = (offset + _sum(fit, likelihood.prefix(name), predictor)).replace("+ −", "− ")
+        if name == "sigma" and likelihood.sigma_floor:
+            said.append(
+                f"sigma² = s² + {likelihood.sigma_floor:g}², the least that the response's step allows"
+            )
+            name = "s"
         said.append(f"{name if link == 'identity' else f'{link}({name})'} = {right}")
     said += [f"{name} = {_estimate(fit, name)}" for name in likelihood.scalars]
     for term in fit.draws.effects:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hoggfit.arrays import Floats, Ints
+from hoggfit.families.support import YES_OR_NO
 from hoggfit.formula import Design
 from hoggfit.plots import wording
 from hoggfit.plots.chart import (
@@ -92,7 +93,7 @@ def _is_binned(fit: AnyFit, design: Design) -> bool:
     """Single outcomes, and rates from tiny exposures, say little until they are averaged."""
     if not (isinstance(fit, Fit) and fit.family.is_discrete):
         return False
-    return fit.family.highest == 1 or (
+    return fit.family.support == YES_OR_NO or (
         design.n_rows > 300 and bool({"exposure", "trials"} & set(design.data))
     )
 

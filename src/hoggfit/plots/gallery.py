@@ -21,7 +21,7 @@ from hoggfit.plots import (
     residuals,
 )
 from hoggfit.plots.chart import Chart, Order
-from hoggfit.plots.rows import AnyFit
+from hoggfit.plots.rows import AnyFit, as_observations
 from hoggfit.posterior import Fit
 
 type Recipes = dict[str, Callable[[], Chart | None]]
@@ -48,21 +48,22 @@ def ladder_order(summary: dict[str, Any], fits: Mapping[str, AnyFit], design: De
 
 
 def _model_recipes(fit: AnyFit, design: Design, ols: AnyFit | None) -> Recipes:
+    each, observations = as_observations(fit, design)
     recipes: Recipes = {
         "coefficients": lambda: coefficients.of_model(fit, design, ols),
-        "residuals": lambda: residuals.chart(fit, design),
-        "fit": lambda: fitted.chart(fit, design),
+        "residuals": lambda: residuals.chart(each, observations),
+        "fit": lambda: fitted.chart(each, observations),
     }
-    if not isinstance(fit, Fit):
+    if not (isinstance(fit, Fit) and isinstance(each, Fit)):
         return recipes
-    replicates = predictive.Replicates(fit, design)
+    replicates = predictive.Replicates(each, observations)
     return recipes | {
         "ppc": replicates.check,
         "rootogram": replicates.rootogram,
-        "calibration": lambda: predictive.calibration(fit, design),
+        "calibration": lambda: predictive.calibration(each, observations),
         "sigma_x": lambda: effects.on_sigma(fit, design),
         "trace": lambda: diagnostics.trace(fit),
-        "checks": lambda: diagnostics.checks(fit, design),
+        "checks": lambda: diagnostics.checks(each, observations),
         "shrinkage": lambda: groups.shrinkage(fit, design),
         "credibility": lambda: groups.credibility(fit, design),
     }

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats
+from hoggfit.families.support import YES_OR_NO
 from hoggfit.formula import Design
 from hoggfit.plots import wording
 from hoggfit.plots.chart import (
@@ -61,7 +62,7 @@ class Replicates:
 
     def check(self) -> Chart:
         family, axis = self.fit.family, response_axis(self.fit, self.design, per_unit=False)
-        if family.is_discrete and family.highest == 1:
+        if family.support == YES_OR_NO:
             panels, hint = [self._share(axis)], "Its share should lie among theirs."
         else:
             first = self._frequencies() if family.is_discrete else self._histogram(axis)

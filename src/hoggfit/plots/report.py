@@ -1,6 +1,6 @@
 """What report.html says, as plain text and tables. The template escapes all of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from hoggfit.checks.convergence import ESS_FLOOR, RHAT_LIMIT
@@ -9,6 +9,7 @@ from hoggfit.plots import equation, groups
 from hoggfit.plots.rows import AnyFit, evenly, response_axis
 from hoggfit.plots.wording import MISSING, amount, count, fixed, interval, mass, number, percent
 from hoggfit.posterior import Fit
+from hoggfit.posterior.record import RATIOS
 
 type Json = dict[str, Any]
 
@@ -19,7 +20,9 @@ _STATISTICS = {
     "minimum": "Smallest value",
     "maximum": "Largest value",
     "zeros": "Share of zeros",
+    "small_counts": "Share of the smallest counts above 0",
 }
+_RATIO_OF = {"relativities": "mean", "median_ratios": "median", "odds_ratios": "odds"}
 
 
 def content(summary: Json, lead: AnyFit, design: Design) -> Json:
@@ -30,7 +33,11 @@ def content(summary: Json, lead: AnyFit, design: Design) -> Json:
         "summary": {key: value for key, value in summary.items() if key != "models"},
         "lead": lead.name,
         "response": design.encoding.response_name,
-        "standing": "bad" if summary["best"] is None else "doubtful" if checks.get("problems") else "good",
+        "standing": "bad"
+        if summary["best"] is None
+        else "good"
+        if checks and not checks["failed"]
+        else "doubtful",
         "rows": {key: f"{summary[f'rows_{key}']:,}" for key in ("used", "dropped", "held_out")},
         "dropped": {
             "unit": design.line_unit,
@@ -162,7 +169,7 @@ def _tries(models: Json) -> Json | None:
 
 
 def _coefficients(fit: AnyFit) -> Json | None:
-    kind = next((key for key in ("relativities", "odds_ratios") if fit.record.get(key)), None)
+    kind = next((key for key in RATIOS if fit.record.get(key)), None)
     ratios, span = fit.record.get(kind or "", {}), f"{mass(fit.prob)} interval"
     head = ["Parameter", *(["Mean", "sd"] if isinstance(fit, Fit) else ["Estimate", "Standard error"]), span]
     rows = []
@@ -176,11 +183,11 @@ def _coefficients(fit: AnyFit) -> Json | None:
         rows.append(row + [""] * (len(head) + 2 * bool(kind) - len(row)))
     note = "Intervals are the shortest that hold this much of the posterior." if isinstance(fit, Fit) else ""
     if kind:
-        name, what = ("Odds ratio", "odds") if kind == "odds_ratios" else ("Relativity", "response")
+        name, what = RATIOS[kind].capitalize(), _RATIO_OF[kind]
         head += [name, span]
         note += (
             f" The {name.lower()} multiplies the {what} for each unit of its term, or for its level "
-            "against the baseline. The intercept's is the base value."
+            "against the baseline." + " The intercept's is the base value." * ("Intercept" in ratios)
         )
     return _table(head, rows, note=note)
 
@@ -221,6 +228,28 @@ def _p_value(p: float | None) -> str:
     return "p < 0.001" if p is not None and p < 0.001 else f"p = {fixed(p, 3)}"
 
 
+def _totals_and_patterns(checks: Json) -> Iterator[tuple[str, str]]:
+    if total := (checks.get("balance") or {}).get("overall"):
+        expected, observed = (number(total[key], total["error"]) for key in ("expected", "observed"))
+        yield (
+            "Expected total against observed",
+            f"{expected} against {observed} ± {number(total['error'], total['error'])}",
+        )
+        yield (
+            "Levels whose total is off",
+            ", ".join(each["level"] for each in checks["balance"]["levels_off"]) or "none",
+        )
+    if "impossible" in checks:
+        serial, narrow = checks["serial"], checks["robust_errors"]
+        yield "Intervals that reach impossible values", percent(checks["impossible"]["stray_intervals"], 1)
+        yield (
+            "Serial correlation",
+            f"{fixed(serial['correlation'], 2)} along {serial['time']}" if serial else "none found",
+        )
+        widened = dict.fromkeys(each["coefficient"] for each in narrow)
+        yield "Intervals that a robust estimate shows too narrow", ", ".join(widened) or "none"
+
+
 def _checks(fit: AnyFit, design: Design) -> list[Json | None]:
     checks, tests = fit.record.get("checks", {}), fit.record["residual_tests"]
     facts = []
@@ -228,8 +257,7 @@ def _checks(fit: AnyFit, design: Design) -> list[Json | None]:
         held = (f"{percent(each['observed'], 1)} in {mass(each['nominal'])}" for each in checks["coverage"])
         curves = [
             f"{each['predictor']} ({percent(each['share'], 1)} of their variance)"
-            + (f"; try {each['formula']}" if each["formula"] and not place else "")
-            for place, each in enumerate(checks["curvature"][:5])
+            for each in checks["curvature"]
         ]
         driven = checks["prior_driven"]
         facts += [
@@ -239,6 +267,7 @@ def _checks(fit: AnyFit, design: Design) -> list[Json | None]:
                 f"{fixed(checks['pit_distance'], 3)} ({_p_value(checks['pit_p'])})",
             ),
             ("Curvature left in the residuals", "; ".join(curves) or "none found"),
+            *_totals_and_patterns(checks),
             (
                 "Parameters that the prior drives",
                 ", ".join(driven[:20]) + ", …" * (len(driven) > 20) or "none",

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from hoggfit.arrays import Floats, Ints
+from hoggfit.checks.calibration import pit_of, residual_of
+from hoggfit.families.support import YES_OR_NO
 from hoggfit.formula import Design
 from hoggfit.plots.chart import Axis
 from hoggfit.posterior import Fit, OlsFit
@@ -25,6 +27,20 @@ def sample(count: int, most: int) -> Ints:
 def evenly(count: int, most: int) -> Ints:
     """Return evenly spaced places, with the first and the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def as_observations(fit: AnyFit, design: Design) -> tuple[AnyFit, Design]:
+    """Return a frequency table written out, or an even sample of that, with its fit's rows to match."""
+    if not isinstance(fit, Fit) or fit.rows is None or "pit_low" not in fit.rows:
+        return fit, design
+    chosen = fit.likelihood.observations(design)
+    rows, design = fit.rows.iloc[chosen].reset_index(drop=True), design.take(chosen)
+    pit = pit_of(rows[["pit_low", "pit_high"]].to_numpy())
+    weights = design.data["weights"] / rows["repeats"].to_numpy()
+    return (
+        replace(fit, rows=rows.assign(loo_pit=pit, residual=residual_of(pit))),
+        replace(design, data=design.data | {"weights": weights}),
+    )
 
 
 def sample_note(count: int, most: int) -> str:
@@ -91,7 +107,7 @@ def response_axis(fit: AnyFit, design: Design, per_unit: bool = True) -> Axis:
     encoding, name = design.encoding, design.encoding.response_name
     transform = fit.likelihood.transform if isinstance(fit, Fit) else encoding.transform
     if isinstance(fit, Fit) and fit.family.is_discrete:
-        if fit.family.highest == 1:
+        if fit.family.support == YES_OR_NO:
             return Axis(f"share with {name} = {encoding.success or 1}", "percent")
         if per_unit and encoding.roles.trials:
             return Axis(f"{name} as a share of {encoding.roles.trials}", "percent")

@@ -18,7 +18,7 @@ from hoggfit.posterior.draws import Effects
 from hoggfit.posterior.scoring import score
 
 _STEPS, _MOST_LEVELS = 60, 60
-_DRAWS, _CDF_DRAWS = 2000, 48
+_DRAWS, _CDF_DRAWS = 2000, 128
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,7 @@ class Sweeper:
         x, grid = self._grid(name)
         if not isinstance(self._fit, Fit):
             return Sweep(x, *self._least_squares(grid, noisy=True))
-        fit = self._fit
-        if fit.noise is None:  # its quantiles are solved from a CDF, which is dear
-            fit = replace(fit, draws=fit.draws.thinned(_CDF_DRAWS))
+        fit = replace(self._fit, draws=self._fit.draws.thinned(_CDF_DRAWS))  # a CDF is dear
         scored = score([fit], np.ones(1), grid, fit.prob)
         return Sweep(x, scored["pred_median"], scored["pred_low"], scored["pred_high"])
 

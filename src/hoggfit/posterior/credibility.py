@@ -10,12 +10,12 @@ from hoggfit.cores import spread
 from hoggfit.formula import Design
 from hoggfit.model.parts import parent_levels
 from hoggfit.posterior.fit import Fit
-from hoggfit.posterior.means import typical_response
+from hoggfit.posterior.means import steady_means, typical_response
 from hoggfit.posterior.record import describe_draws
 from hoggfit.posterior.rows import RowDraws
 
 _ROW_DRAWS = 1e7  # larger tables use fewer draws for these averages, down to the floor below
-_FEWEST_DRAWS, _POPULATION_DRAWS = 400, 16
+_FEWEST_DRAWS = 400
 _INTERCEPT_ONLY = [("Intercept",), ("1",)]
 
 
@@ -23,18 +23,17 @@ def group_table(fit: Fit, design: Design) -> pd.DataFrame | None:
     if not fit.draws.effects:
         return None
     rows = fit.row_draws(design, max(_FEWEST_DRAWS, int(_ROW_DRAWS / design.n_rows)))
-    few = fit.row_draws(design, max(_POPULATION_DRAWS, int(_ROW_DRAWS / 20 / design.n_rows)))
     factors = {group.factor: len(group.levels) for group in rows.groups}
     done: dict[str, _Factor] = {}
     for name in sorted(factors, key=lambda name: -factors[name]):
-        done[name] = _Factor(fit, rows, few, name, list(done.values()))
+        done[name] = _Factor(fit, rows, name, list(done.values()))
     return pd.concat([done[name].table() for name in factors], ignore_index=True)
 
 
 class _Factor:
     """One grouping. A group's value is the sum of weight × response over the sum of weight × size."""
 
-    def __init__(self, fit: Fit, rows: RowDraws, few: RowDraws, name: str, finer: list["_Factor"]) -> None:
+    def __init__(self, fit: Fit, rows: RowDraws, name: str, finer: list["_Factor"]) -> None:
         self.fit, self.rows, self.name, data = fit, rows, name, rows.design.data
         self.terms = [index for index, group in enumerate(rows.groups) if group.factor == name]
         self.group, self.predictor = rows.groups[self.terms[0]], rows.draws.effects[self.terms[0]].predictor
@@ -45,8 +44,8 @@ class _Factor:
         own = [index for index in self.terms if rows.draws.effects[index].predictor == self.predictor]
         self._has_level = any("1" in rows.groups[index].names for index in own)
         self.variance = sum(map(self._variance, own)) if self._has_level else self._variance(own[0])
-        self.expected, self.information = self._totals(rows, None)
-        self.population = self._totals(few, name)[0].mean(axis=1)
+        self.expected, self.information = self._totals(None)
+        self.population = self._mean(self._totals(name)[0])
         for child in reversed(finer):
             parents = parent_levels(child.group.codes, self.group.codes)
             if parents is not None and child.predictor == self.predictor and child._has_level:
@@ -56,6 +55,10 @@ class _Factor:
                     self.information, parents, child.information / (1 + child.variance * child.information)
                 )
                 break
+
+    @np.errstate(all="ignore")
+    def _mean(self, draws: Floats) -> Floats:
+        return steady_means(self.rows.likelihood, draws).values
 
     def _add(self, values: Floats | None) -> Floats:
         return np.bincount(self.group.codes, values, len(self.group.levels)).astype(float)
@@ -72,9 +75,9 @@ class _Factor:
             variance[classes == number] = (np.tensordot(middle[classes == number], root, 1) ** 2).sum(axis=1)
         return variance
 
-    def _totals(self, source: RowDraws, without: str | None) -> tuple[Floats, Floats]:
+    def _totals(self, without: str | None) -> tuple[Floats, Floats]:
         """Return each group's expected value, and its information about its effect, by draw."""
-        likelihood, codes = source.likelihood, self.group.codes
+        source, likelihood, codes = self.rows, self.rows.likelihood, self.group.codes
 
         def add_up(chosen: Ints) -> tuple[Ints, list[Floats]]:
             with np.errstate(all="ignore"):
@@ -98,7 +101,7 @@ class _Factor:
     def table(self) -> pd.DataFrame:
         design, effects = self.rows.design, [self.fit.draws.effects[index] for index in self.terms]
         assert design.y is not None
-        figures = describe_draws(self.expected, self.fit.prob)
+        figures = describe_draws(self.expected, self.fit.prob) | {"mean": self._mean(self.expected)}
         table: dict[str, object] = {
             "factor": self.name,
             "group": self.group.levels,

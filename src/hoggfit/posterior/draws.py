@@ -1,13 +1,13 @@
 """Posterior draws in the data's own units. The last axis runs through each chain in turn."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
 from hoggfit.arrays import Bools, Floats
-from hoggfit.model.names import cor_name, sd_name
+from hoggfit.model.names import AT_MEANS, cor_name, sd_name
 
 
 @dataclass(frozen=True)
@@ -28,26 +28,28 @@ class Effects:
     class_names: tuple[str, ...]
     correlated: bool
     pooled: bool
+    means: tuple[float, ...]  # of the slopes' columns, where the scales are also reported there
     values: Floats  # (levels, columns, draws)
     root: Floats  # (classes, columns, columns, draws); root @ root' is the covariance of a level's effects
 
-    @property
-    def sds(self) -> Floats:
-        return np.sqrt((self.root**2).sum(axis=2))
-
     def spreads(self) -> Iterator[tuple[str, Floats]]:
-        """Yield the sds and correlations by name."""
-        for name, root, sds in zip(
-            self.class_names if self.pooled else (), self.root, self.sds, strict=False
-        ):
-            for column, sd in zip(self.names, sds, strict=True):
-                yield sd_name(self.prefix, column, self.factor, name), sd
-            for i, j in combinations(range(len(sds) if self.correlated else 0), 2):
+        """Yield the sds and correlations by name: at x = 0, then the intercept's with x at its mean."""
+        for class_name, root in zip(self.class_names if self.pooled else (), self.root, strict=False):
+            yield from self._spreads(class_name, root, len(root))
+            if self.means:
+                moved = np.concatenate([[np.tensordot([1, *self.means], root, 1)], root[1:]])
+                yield from ((name + AT_MEANS, values) for name, values in self._spreads(class_name, moved, 1))
+
+    def _spreads(self, class_name: str, root: Floats, count: int) -> Iterator[tuple[str, Floats]]:
+        """Those that concern the first `count` columns."""
+        sds = np.sqrt((root**2).sum(axis=1))
+        for column, sd in zip(self.names[:count], sds, strict=False):
+            yield sd_name(self.prefix, column, self.factor, class_name), sd
+        for i, j in combinations(range(len(sds) if self.correlated else 0), 2):
+            if i < count:
                 cor = (root[i] * root[j]).sum(axis=0) / np.maximum(sds[i] * sds[j], 1e-300)
-                yield (
-                    cor_name(self.prefix, self.names[i], self.names[j], self.factor, name),
-                    np.clip(cor, -1, 1),
-                )
+                name = cor_name(self.prefix, self.names[i], self.names[j], self.factor, class_name)
+                yield name, np.clip(cor, -1, 1)
 
 
 @dataclass(frozen=True)
@@ -72,22 +74,25 @@ class Draws:
             named | self.scalars | {name: values for term in self.effects for name, values in term.spreads()}
         )
 
+    def mean(self) -> "Draws":
+        """Return the posterior means, as one draw."""
+        return self._reduced(lambda values: values.mean(axis=-1, keepdims=True), self.diverging[:1, :1])
+
     def thinned(self, count: int) -> "Draws":
         """Return about `count` evenly spaced draws, as one chain."""
         if count >= self.count:
             return self
         kept = np.arange(count) * self.count // count
+        return self._reduced(
+            lambda values: np.ascontiguousarray(values[..., kept]), self.diverging.reshape(1, -1)[:, kept]
+        )
+
+    def _reduced(self, reduce: Callable[[Floats], Floats], diverging: Bools) -> "Draws":
         return Draws(
             1,
-            {
-                name: replace(part, values=part.values.take(kept, axis=-1))
-                for name, part in self.coefficients.items()
-            },
-            {name: values[kept] for name, values in self.scalars.items()},
-            [
-                replace(term, values=np.ascontiguousarray(term.values[..., kept]), root=term.root[..., kept])
-                for term in self.effects
-            ],
-            self.log_prior[kept],
-            self.diverging.reshape(1, -1)[:, kept],
+            {name: replace(part, values=reduce(part.values)) for name, part in self.coefficients.items()},
+            {name: reduce(values) for name, values in self.scalars.items()},
+            [replace(term, values=reduce(term.values), root=reduce(term.root)) for term in self.effects],
+            reduce(self.log_prior),
+            diverging,
         )

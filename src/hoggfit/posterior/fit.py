@@ -1,17 +1,18 @@
 """A fitted model: all that is needed to predict, with nothing of the training data."""
 
+import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from hoggfit.arrays import Floats
+from hoggfit.arrays import Bools, Floats
 from hoggfit.errors import InputError
 from hoggfit.families.base import Family
-from hoggfit.families.location_scale import LocationScale
 from hoggfit.formula import Design, Encoding
 from hoggfit.model.likelihood import Likelihood
 from hoggfit.model.spec import Spec
@@ -21,6 +22,7 @@ from hoggfit.posterior.draws import Draws
 from hoggfit.posterior.predicting import Predicts, Source, as_table
 from hoggfit.posterior.record import Recorded
 from hoggfit.posterior.rows import RowDraws, keyed_generator
+from hoggfit.posterior.steps import to_own_scale
 
 
 @dataclass(eq=False)
@@ -35,6 +37,7 @@ class OlsFit(Recorded):
 class Fit(Recorded, Predicts):
     draws: Draws
     tape: Tape
+    sigma_floor: float = field(default=0.0, kw_only=True)
     training: Design | None = field(default=None, kw_only=True, repr=False)  # only until stored or pickled
 
     def __getstate__(self) -> dict[str, Any]:
@@ -42,7 +45,7 @@ class Fit(Recorded, Predicts):
 
     @cached_property
     def spec(self) -> Spec:
-        return Spec.parse(self.name)
+        return replace(Spec.parse(self.name), sigma_floor=self.sigma_floor)
 
     @property
     def family(self) -> Family:
@@ -61,33 +64,28 @@ class Fit(Recorded, Predicts):
         return bool(self.record["mean_exists"])
 
     @property
+    def mean_is_withheld(self) -> bool:
+        """Whether the mean exists only in theory: it is nowhere near the training rows' own."""
+        return bool(self.record.get("mean_withheld"))
+
+    @property
+    def is_balanced(self) -> bool:
+        """Whether it has a mean, with no bias against the training rows' totals."""
+        return self.mean_exists and not self.record["checks"]["balance"]["is_biased"]
+
+    @property
+    def why_no_mean(self) -> str | None:
+        name = self.encoding.response_name
+        if self.mean_is_withheld:
+            return f"the mean of {name} is nothing like the data's own, so it is withheld"
+        return None if self.mean_exists else f"the mean of {name} does not exist, as the tails are too heavy"
+
+    @property
     def parameters(self) -> dict[str, Floats]:
         """Return the draws, (chains, draws), of all but the group effects."""
         return {
             name: values.reshape(self.draws.chains, -1) for name, values in self.draws.parameters().items()
         }
-
-    @cached_property
-    def noise(self) -> Floats | None:
-        """One standardised error for each draw, at evenly spaced probabilities, shared by all rows."""
-        if not isinstance(self.family, LocationScale):
-            return None
-        count = self.draws.count
-        return self.family.noise_quantile(
-            self.draws.scalars, (keyed_generator("noise").permutation(count) + 0.5) / count
-        )
-
-    @cached_property
-    def only_mu_varies(self) -> bool:
-        """Whether the likelihood's other parameters are known well enough to sway a CDF little."""
-        limit = 0.15 if self.family.is_discrete else 0.05
-        vague = any(values.std() > limit * abs(values.mean()) for values in self.draws.scalars.values())
-        return not vague and "sigma" not in self.draws.coefficients
-
-    @property
-    def strata(self) -> int:
-        """How many draws stand for all in a CDF. A new group can make "mu" the main source of spread."""
-        return 512 if not self.only_mu_varies else 64 if self.draws.effects else 16
 
     def pointwise(self) -> Floats:
         """Return the training rows' scores by which models are compared."""
@@ -98,7 +96,9 @@ class Fit(Recorded, Predicts):
         return RowDraws(self.spec, self.draws.thinned(draws or self.draws.count), design)
 
     def save(self, folder: str | Path) -> None:
-        store.save(Path(folder), self, self.draws, {"tape": self.tape.to_json()})
+        store.save(
+            Path(folder), self, self.draws, {"tape": self.tape.to_json(), "sigma_floor": self.sigma_floor}
+        )
 
     @staticmethod
     def load(folder: str | Path) -> "Fit":
@@ -115,10 +115,10 @@ class Fit(Recorded, Predicts):
         from hoggfit.model.pymc_model import pymc_model
         from hoggfit.model.statements import Statements
 
-        builder = Builder(self._training_design(data), Statements.parse(self.record["settings"]["prior"]))
-        return pymc_model(
-            builder.build(self.spec, self.record.get("curve_solution", 0)), self.encoding.response_name
-        )
+        # The logged priors, since another release's defaults may differ.
+        builder = Builder(self._training_design(data), Statements.logged(self.priors))
+        model = builder.build(self.spec, self.record.get("curve_solution", 0), self.sigma_floor)
+        return pymc_model(model, self.encoding.response_name)
 
     def to_arviz(
         self, data: Source | None = None, log_likelihood: bool = False, predictive: bool = False
@@ -132,13 +132,15 @@ class Fit(Recorded, Predicts):
             assert design.y is not None
             rows, likelihood = self.row_draws(design), self.likelihood
             inputs = rows.inputs(np.arange(design.n_rows))
-            groups = {}
+            values, groups = likelihood.values(*inputs), {}
             if log_likelihood:
-                groups["log_likelihood"] = (
-                    self.tape.log_likelihood(*inputs) + likelihood.log_jacobian(design.y)[:, None]
-                )
+                densities = self.tape.log_likelihood(*inputs)
+                with np.errstate(all="ignore"):
+                    groups["log_likelihood"] = densities + to_own_scale(
+                        likelihood, values, densities, design.y
+                    )
             if predictive:
-                modelled = self.family.simulate(likelihood.values(*inputs), keyed_generator("predictive"))
+                modelled = self.family.simulate(values, keyed_generator("predictive"))
                 groups["posterior_predictive"] = likelihood.transform.inverse(modelled)
             netcdf.add_rows(tree, self.encoding.response_name, design.lines, design.y, groups)
         return tree
@@ -156,10 +158,30 @@ class Fit(Recorded, Predicts):
                 f'{design.source} lacks the response "{self.encoding.response_name}". Pass the training rows.'
             )
         usable = ~np.isnan(design.y + sum(design.data.values())) & ~design.status["missing_input"]
+        usable &= design.is_informative
         usable &= ~(design.status["unknown_level"] | design.status["new_group"])
         if self.rows is not None:
-            usable &= np.isin(design.row_keys(), self.rows["key"])
-        return design.take(usable)
+            usable &= _among(design.row_keys(), self.rows["key"].to_numpy())
+        design = design.take(usable)
+        expected = self.record.get("training_digest") if self.rows is None else digest_of(self.rows["key"])
+        if expected not in (None, digest_of(design.row_keys())):
+            found = "" if self.rows is None else f": it has {design.n_rows:,} of the {len(self.rows):,} rows"
+            raise InputError(
+                f"{design.source} is not the table that this model was trained on{found}. Pass that table, "
+                "or score other rows with predict."
+            )
+        return design
+
+
+def digest_of(keys: Any) -> str:
+    """The same for the same rows in any order."""
+    return hashlib.sha256(np.sort(np.asarray(keys, dtype="<u8")).tobytes()).hexdigest()
+
+
+def _among(keys: np.ndarray, training: np.ndarray) -> Bools:
+    """A row counts only as often as training had it."""
+    allowed = pd.Series(training).value_counts().reindex(keys, fill_value=0).to_numpy()
+    return pd.Series(keys).groupby(keys).cumcount().to_numpy() < allowed
 
 
 def load_fit(folder: str | Path) -> Fit | OlsFit:
@@ -173,4 +195,6 @@ def load_fit(folder: str | Path) -> Fit | OlsFit:
     )
     if draws is None:
         return OlsFit(*shared, rows=rows)
-    return Fit(*shared, draws, Tape.from_json(document["tape"]), rows=rows)
+    return Fit(
+        *shared, draws, Tape.from_json(document["tape"]), sigma_floor=document["sigma_floor"], rows=rows
+    )

@@ -1,15 +1,52 @@
 """The expected response on its own scale, when the model is of a transform of it."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import special
 
-from hoggfit.arrays import Floats
+from hoggfit.arrays import Bools, Floats
 from hoggfit.families.base import Values
 from hoggfit.families.location_scale import LocationScale, total_scale
 from hoggfit.formula import Transform
 from hoggfit.model.likelihood import Likelihood
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
+_FAR = 10  # times the mean, both measured from the draws' near end
+_SLACK = 0.1  # of a standard deviation, so that the cap does not bind by chance
+_WIDEST, _ROUGHEST = (
+    1.5,
+    3.0,
+)  # a log-Normal's sigma, and a coefficient of variation: 5% errors on 4,000 draws
+
+
+@dataclass(frozen=True)
+class Means:
+    values: Floats
+    is_capped: Bools
+    is_unknown: Bools  # the draws span so many powers of ten that another seed would give another value
+
+
+def steady_means(likelihood: Likelihood, draws: Floats) -> Means:
+    """Average each row of (rows, draws) of an expected response.
+
+    The exponential of an uncertain scale has a mean that is infinite, or that rests on a few draws. So where
+    any draw is far out, the mean is capped at about that of a log-Normal with the same lower half.
+    """
+    means = draws.mean(axis=1)
+    found = Means(means, *np.zeros((2, len(means)), dtype=bool))
+    if likelihood.link != "log" and likelihood.transform.is_affine and likelihood.curve is None:
+        return found
+    low, high = draws.min(axis=1), draws.max(axis=1)
+    for row in np.flatnonzero((high - low > _FAR * np.minimum(means - low, high - means)) | np.isinf(means)):
+        sign = -1.0 if np.isinf(low[row]) or means[row] - low[row] > high[row] - means[row] else 1.0
+        sizes = sign * draws[row] - (origin := min(0.0, (sign * draws[row]).min()))
+        below, median = np.quantile(sizes, [special.ndtr(-1), 0.5], method="lower")
+        width, plain = np.log(median / below), sizes.mean()
+        size = np.fmin(plain, median * np.exp(width**2 / 2 + _SLACK * width))
+        means[row], found.is_capped[row] = sign * (origin + size), size < 0.98 * plain
+        found.is_unknown[row] = width > _WIDEST and not sizes.std() < _ROUGHEST * plain
+    return found
 
 
 def expected_response(likelihood: Likelihood, p: Values) -> Floats | None:

@@ -14,7 +14,17 @@ from hoggfit.model.names import effect_name, storable
 from hoggfit.posterior.draws import Coefficients, Draws, Effects
 
 _LARGE = 1_000_000  # values, beyond which a variable is copied a chain at a time
-_TERM_FIELDS = ("predictor", "prefix", "factor", "names", "levels", "class_names", "correlated", "pooled")
+_TERM_FIELDS = (
+    "predictor",
+    "prefix",
+    "factor",
+    "names",
+    "levels",
+    "class_names",
+    "correlated",
+    "pooled",
+    "means",
+)
 
 
 class _Group:

@@ -11,8 +11,10 @@ import pandas as pd
 from hoggfit.arrays import Floats
 from hoggfit.cores import blocks, single_threaded_blas
 from hoggfit.errors import InputError
+from hoggfit.formula.variables import read_new_numbers
+from hoggfit.posterior.mixing import mix_draws
 from hoggfit.posterior.rows import RowDraws, keyed_generator
-from hoggfit.posterior.scoring import COLUMNS, SCORES, mix_draws, score, status_of
+from hoggfit.posterior.scoring import COLUMNS, SCORES, score, status_of, with_plain_rows
 from hoggfit.table import Table, read_table
 
 if TYPE_CHECKING:
@@ -52,7 +54,43 @@ class Predicts:
 
     def observed(self, data: Source) -> Floats | None:
         """Return the response on its own scale, if the rows have it."""
-        return self.members[0][0].encoding.apply(as_table(data)).y
+        encoding = self.members[0][0].encoding
+        return encoding.observed(as_table(data).with_missing(encoding.missing))
+
+    @property
+    def weight_column(self) -> str | None:
+        """The column that multiplies the response in a total, if the model has one."""
+        encoding = self.members[0][0].encoding
+        return encoding.roles.exposure if encoding.is_rate else encoding.roles.weights
+
+    def row_weights(self, table: Table) -> Floats | None:
+        """Return None if the model or the table has no weights."""
+        encoding, column = self.members[0][0].encoding, self.weight_column
+        if column is None or not table.has(column):
+            return None
+        return read_new_numbers(
+            table.with_missing(encoding.missing), column, habit=encoding.measures[column].habit
+        )
+
+    def summarise(self, table: Table, scored: pd.DataFrame) -> dict[str, Any]:
+        """Return the mean log score, RMSE and coverage over the observations that have a response."""
+        observed, weights = self.observed(table), self.row_weights(table)
+        assert observed is not None
+        counted = weights is not None and self.members[0][0].likelihood.weights_multiply
+        repeats = np.fmax(weights, 1) if weights is not None and counted else np.ones(table.n_rows)
+        known = scored["pred_log_score"].notna().to_numpy()
+        y, rows, repeats = observed[known], scored[known], repeats[known]
+        if not len(y):
+            return {"rows": 0, "log_score": None, "rmse": None, "coverage": None}
+        point = rows["pred_mean"].fillna(rows["pred_median"]).to_numpy()
+        figures = {
+            "log_score": rows["pred_log_score"].sum() / repeats.sum(),
+            "rmse": np.sqrt(np.average((y - point) ** 2, weights=repeats)),
+            "coverage": np.average((rows["pred_low"] <= y) & (y <= rows["pred_high"]), weights=repeats),
+        }
+        return {"rows": round(repeats.sum())} | {
+            name: float(value) if np.isfinite(value) else None for name, value in figures.items()
+        }
 
     def predict(self, data: Source, prob: float | None = None, allow_failed: bool = False) -> pd.DataFrame:
         """Return the rows with the `pred_` columns added. Intervals are equal-tailed."""
@@ -68,43 +106,57 @@ class Predicts:
                     "with it anyway."
                 )
         table, encoding = as_table(data), fits[0].encoding
-        if not self.has_mean:
-            self._notice(
-                f'Under "{self.name}" the mean of {encoding.response_name} does not exist, as the '
-                "tails are too "
-                "heavy. pred_mean is left empty; use pred_median."
-            )
+        for fit in fits:
+            if reason := fit.why_no_mean:
+                self._notice(f'Under "{fit.name}" {reason}. pred_mean is left empty; use pred_median.')
+        design = encoding.apply(table)
         for role, meaning in () if fits[0].family.is_discrete else _WHEN_ABSENT.items():
-            if (column := encoding.roles.given.get(role)) and not table.has(column):
+            if not (column := encoding.roles.given.get(role)):
+                continue
+            if role not in design.data:
                 self._notice(
                     f'{table.name} has no column "{column}", so pred_low and pred_high are for {meaning}.'
                 )
+            elif not (design.data[role] > 0).all():
+                self._notice(f'Where "{column}" is 0 or empty, pred_low and pred_high are for {meaning}.')
         frame = table.to_frame()
-        added = pd.DataFrame(score(fits, weights, encoding.apply(table), prob), index=frame.index)
+        added = pd.DataFrame(score(fits, weights, design, prob), index=frame.index)
         return pd.concat([make_room(frame), added], axis=1)
 
-    def simulate(self, data: Source) -> Iterator[tuple[slice, Floats]]:
-        """Yield joint predictive draws, (rows, draws), by block. A row's noise is keyed by its line."""
-        fits, weights = self.members
-        design = fits[0].encoding.apply(as_table(data))
+    def simulate(self, data: Source, weighted: bool = False) -> Iterator[tuple[slice, Floats]]:
+        """Yield joint predictive draws, (rows, draws), by block. A row's noise is keyed by its line.
+
+        With `weighted`, each is what its row adds to a total: weight × response.
+        """
+        (fits, shares), table = self.members, as_table(data)
+        design = with_plain_rows(fits[0].encoding.apply(table))
         rows = [RowDraws(fit.spec, fit.draws, design) for fit in fits]
-        usable = status_of(fits, rows)[1]
+        usable, weights = status_of(fits, rows)[1], self.row_weights(table) if weighted else None
         for block in blocks(design.n_rows, rows[0].block_rows):
             draws = np.full((block.stop - block.start, self.n_draws), np.nan)
             if len(chosen := block.start + np.flatnonzero(usable[block])):
                 with single_threaded_blas(), np.errstate(all="ignore"):
-                    draws[usable[block]] = mix_draws([_simulate(each, chosen) for each in rows], weights)
+                    draws[usable[block]] = mix_draws(
+                        [_simulate(each, chosen, weights) for each in rows], shares
+                    )
             yield block, draws
 
 
-def _simulate(rows: RowDraws, chosen: np.ndarray) -> Floats:
-    values, likelihood = rows.values(chosen), rows.likelihood
+def _simulate(rows: RowDraws, chosen: np.ndarray, weights: Floats | None) -> Floats:
+    values, likelihood, design = rows.values(chosen), rows.likelihood, rows.design
     draws = np.full(values["mu"].shape, np.nan)
-    for place, line in enumerate(rows.design.lines[chosen]):
+    counts = weights[chosen] if weights is not None and likelihood.weights_multiply else np.zeros(len(chosen))
+    for place, (line, count) in enumerate(zip(design.lines[chosen], counts, strict=True)):
         own = {name: v[place] if v.ndim == 2 else v for name, v in values.items()}
         if np.isfinite(own["mu"]).all():
-            draws[place] = likelihood.family.simulate(own, keyed_generator("noise", int(line)))
-    return likelihood.transform.inverse(draws)
+            family, rng = likelihood.family, keyed_generator("noise", int(line))
+            draws[place] = (
+                family.simulate_average(own, count, rng) if count > 0 else family.simulate(own, rng)
+            )
+    draws = likelihood.transform.inverse(draws)
+    if design.encoding.is_rate:
+        draws /= design.data["exposure"][chosen, None]
+    return draws if weights is None else draws * weights[chosen, None]
 
 
 def make_room(frame: pd.DataFrame) -> pd.DataFrame:
@@ -133,22 +185,3 @@ class Stack(Predicts):
     @property
     def members(self) -> tuple[Sequence["Fit"], Floats]:
         return self.fits, self.weights
-
-
-def score_summary(scored: pd.DataFrame, observed: Floats) -> dict[str, Any]:
-    """Return the mean log score, RMSE and interval coverage of the rows that have a response and a
-    prediction.
-    """
-    known = ~np.isnan(observed) & scored["pred_median"].notna().to_numpy()
-    y, rows = observed[known], scored[known]
-    if not len(y):
-        return {"rows": 0, "log_score": None, "rmse": None, "coverage": None}
-    point = rows["pred_mean"].fillna(rows["pred_median"]).to_numpy()
-    figures = {
-        "log_score": rows["pred_log_score"].mean(),
-        "rmse": np.sqrt(np.mean((y - point) ** 2)),
-        "coverage": np.mean((rows["pred_low"] <= y) & (y <= rows["pred_high"])),
-    }
-    return {"rows": len(y)} | {
-        name: float(value) if np.isfinite(value) else None for name, value in figures.items()
-    }

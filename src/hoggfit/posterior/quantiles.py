@@ -8,7 +8,7 @@ from scipy import special
 
 from hoggfit.arrays import Floats, Ints
 
-_TOLERANCE = 1e-6  # in standard Normal scores
+_TOLERANCE = 1e-4  # in standard Normal scores
 
 
 @cache

@@ -23,6 +23,7 @@ _IN_SUMMARY = (
     "divergences",
 )
 _MOST_COEFFICIENT_METRICS = 200
+RATIOS = {"relativities": "relativity", "median_ratios": "ratio of medians", "odds_ratios": "odds ratio"}
 
 
 def plain(value: Any) -> Any:

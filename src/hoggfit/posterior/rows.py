@@ -1,17 +1,21 @@
 """Draws of each row's distribution, by blocks of rows so that nothing of size rows × draws is held."""
 
 import hashlib
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import special
 
-from hoggfit.arrays import Floats, Ints
+from hoggfit.arrays import Bools, Floats, Ints
 from hoggfit.cores import blocks
+from hoggfit.families.base import Values
 from hoggfit.formula import Design, GroupTerm
 from hoggfit.model.likelihood import Likelihood
 from hoggfit.model.predictors import predictors_of
 from hoggfit.model.spec import Spec
 from hoggfit.posterior.draws import Draws, Effects
+from hoggfit.posterior.steps import cdf_range
 
 _BLOCK_VALUES = 128_000  # a block's arrays stay in the second-level cache
 _PAD = 8  # BLAS sums a lone row in another order, which would make its last digit depend on the batch
@@ -19,6 +23,11 @@ _PAD = 8  # BLAS sums a lone row in another order, which would make its last dig
 
 def keyed_generator(*key: object) -> np.random.Generator:
     return np.random.default_rng(int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:16]))
+
+
+def even_shares(count: int, *key: object) -> Floats:
+    """Return evenly spaced probabilities in an order of the key's own: far steadier than random ones."""
+    return (keyed_generator(*key).permutation(count) + 0.5) / count
 
 
 class RowDraws:
@@ -37,6 +46,12 @@ class RowDraws:
             np.clip(_BLOCK_VALUES // (_PAD * draws.count), 1, 16 if self.groups else 1024)
         )
 
+    @cached_property
+    def is_new(self) -> Bools:
+        """Whether each row is in a group that the draws know nothing of."""
+        flags = [group.codes >= len(group.levels) for group in self.groups]
+        return np.logical_or.reduce([np.zeros(self.design.n_rows, dtype=bool), *flags])
+
     def order(self) -> Ints:
         """Return the rows sorted by group, so that a block reads few groups' effects."""
         if not self.groups:
@@ -47,9 +62,9 @@ class RowDraws:
         rows = self.order() if rows is None else rows
         return [rows[block] for block in blocks(len(rows), times * self.block_rows)]
 
-    def linear(self, rows: Ints, without: str | None = None) -> Floats:
+    def linear(self, rows: Ints, without: str | None = None, draw_new: bool = True) -> Floats:
         """Return the linear predictors, (predictors, rows, draws), leaving out the grouping named
-        `without`.
+        `without`. A new group's effects are drawn from the population, or else are zero.
         """
         count = len(rows)
         rows = np.concatenate([rows, np.repeat(rows[-1], -count % _PAD)])
@@ -61,7 +76,7 @@ class RowDraws:
                     levels, places = np.unique(group.codes[rows], return_inverse=True)
                     Z = np.zeros((len(rows), len(levels), len(group.names)))
                     Z[np.arange(len(rows)), places] = group.Z[rows]
-                    out += Z.reshape(len(rows), -1) @ _effects_of(levels, group, effects).reshape(
+                    out += Z.reshape(len(rows), -1) @ _effects_of(levels, group, effects, draw_new).reshape(
                         -1, out.shape[1]
                     )
         return np.ascontiguousarray(linear[:, :count])
@@ -76,16 +91,20 @@ class RowDraws:
     def values(self, rows: Ints, linear: Floats | None = None) -> dict[str, Any]:
         return self.likelihood.values(*self.inputs(rows, linear))
 
+    def cdf_range(self, rows: Ints, values: Values) -> Floats:
+        """Return the CDF at both ends of each row's cell, on a new first axis."""
+        assert self.design.y is not None
+        return cdf_range(self.likelihood, values, self.design.y[rows])
 
-def _effects_of(levels: Ints, group: GroupTerm, effects: Effects) -> Floats:
+
+def _effects_of(levels: Ints, group: GroupTerm, effects: Effects, draw_new: bool) -> Floats:
     known = len(effects.levels)
     values = effects.values[np.clip(levels, 0, known - 1)]
-    for place in np.flatnonzero(levels >= known):
-        # One draw from the population for each new label, the same in any batch.
-        label = group.new_levels[levels[place] - known]
-        noise = keyed_generator(effects.prefix, effects.factor, effects.names, label).standard_normal(
-            values.shape[1:]
-        )
+    values[levels >= known] = 0.0
+    for place in np.flatnonzero((levels >= known) & draw_new):
+        # Keyed by label, so that a new group's rows move together in any batch, and apart from others'.
+        key = effects.prefix, effects.factor, group.new_levels[levels[place] - known]
+        noise = special.ndtri([even_shares(values.shape[2], *key, name) for name in effects.names])
         root = effects.root[group.by_codes[levels[place]] if len(effects.root) > 1 else 0]
         values[place] = (root * noise).sum(axis=1)
     return values

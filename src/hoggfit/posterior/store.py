@@ -17,7 +17,7 @@ from hoggfit.posterior.draws import Draws
 from hoggfit.posterior.record import Recorded
 from hoggfit.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DOCUMENT, _DRAWS, _ROWS = "fit.json", "idata.nc", "rows.parquet"
 
 
@@ -81,6 +81,20 @@ def load(folder: Path) -> tuple[dict[str, Any], Draws | None, pd.DataFrame | Non
     for name in present:
         if _file_digest(folder / name) != document["files"][name]:
             raise damaged(name, "does not match its checksum")
+    if version == 1:
+        _migrate(document)
     draws = netcdf.read(folder / _DRAWS, document["draws"]) if _DRAWS in present else None
     rows = pq.ParquetFile(folder / _ROWS).read().to_pandas() if _ROWS in present else None
     return document, draws, rows
+
+
+def _migrate(document: dict[str, Any]) -> None:
+    """Format 1 took every response as exact, had no ranks, rates or absent combinations of labels, and gave
+    group scales only at x = 0. It described the checks that failed without naming them.
+    """
+    document["encoding"] |= {"ranks": [], "step": 0.0, "is_rate": False, "cells": {}}
+    document["sigma_floor"] = 0.0
+    for term in document.get("draws", {}).get("effects", []):
+        term["means"] = []
+    if checks := document["record"].get("checks"):
+        checks["failed"] = ["unnamed"] * bool(checks["problems"])

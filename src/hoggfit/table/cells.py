@@ -15,6 +15,7 @@ from hoggfit.errors import InputError
 
 class Cells(Protocol):
     def column(self, position: int) -> pa.Array: ...
+    def declared_order(self, position: int) -> pa.Array | None: ...
     def text_positions(self) -> list[int]: ...
     def take(self, rows: Ints) -> "Cells": ...
     def frame(self) -> pd.DataFrame: ...
@@ -36,6 +37,12 @@ def _flat(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column
 
 
+def _declared_order(column: pa.ChunkedArray) -> pa.Array | None:
+    """Return the levels of an ordered categorical, lowest first."""
+    is_ordered = pa.types.is_dictionary(column.type) and column.type.ordered
+    return column.combine_chunks().dictionary if is_ordered else None
+
+
 def _may_be_text(schema: pa.Schema) -> list[int]:
     return [position for position, kind in enumerate(schema.types) if not pa.types.is_primitive(kind)]
 
@@ -46,6 +53,9 @@ class ArrowCells:
 
     def column(self, position: int) -> pa.Array:
         return _flat(self.table.column(position))
+
+    def declared_order(self, position: int) -> pa.Array | None:
+        return _declared_order(self.table.column(position))
 
     def text_positions(self) -> list[int]:
         return _may_be_text(self.table.schema)
@@ -93,12 +103,19 @@ class ParquetCells:
                 self._loaded = ArrowCells(self._file.read())
         return self._loaded
 
-    def column(self, position: int) -> pa.Array:
+    def _read(self, position: int) -> pa.ChunkedArray:
         names = self._file.schema_arrow.names
         if self._loaded is not None or names.count(names[position]) > 1:
-            return self._whole().column(position)
+            return self._whole().table.column(position)
         with parquet_errors(self._name):
-            return _flat(self._file.read([names[position]], use_threads=False).column(names[position]))
+            return self._file.read([names[position]], use_threads=False).column(names[position])
+
+    def column(self, position: int) -> pa.Array:
+        return _flat(self._read(position))
+
+    def declared_order(self, position: int) -> pa.Array | None:
+        is_categorical = pa.types.is_dictionary(self._file.schema_arrow.types[position])
+        return _declared_order(self._read(position)) if is_categorical else None
 
     def text_positions(self) -> list[int]:
         return _may_be_text(self._file.schema_arrow)
@@ -117,7 +134,13 @@ class FrameCells:
     def column(self, position: int) -> pa.Array:
         name = self.data.columns[position]
         series = self.data[name] if self.data.columns.is_unique else self.data.iloc[:, position]
-        return series_to_arrow(series, mark_decimals=True)
+        is_period = isinstance(series.dtype, pd.PeriodDtype)
+        return pa.array(series) if is_period else series_to_arrow(series, mark_decimals=True)
+
+    def declared_order(self, position: int) -> pa.Array | None:
+        kind = self.data.dtypes.iloc[position]
+        is_ordered = isinstance(kind, pd.CategoricalDtype) and kind.ordered
+        return series_to_arrow(pd.Series(kind.categories), mark_decimals=True) if is_ordered else None
 
     def text_positions(self) -> list[int]:
         return [position for position, kind in enumerate(self.data.dtypes) if kind.kind in "OU"]

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from hoggfit.arrays import Bools, Floats, Ints
 from hoggfit.errors import InputError, name_lines
-from hoggfit.table.cells import Cells, is_text
+from hoggfit.table.cells import Cells, is_text, series_to_arrow
 from hoggfit.table.columns import Column, ColumnReader
 from hoggfit.table.habits import Habits
 from hoggfit.table.labels import backquoted, encode_labels, quote_some, settle_labels, tidy_text
@@ -120,9 +120,12 @@ class Table:
             positions[_loosely(name)].append(position)
         return positions
 
-    def cells_of(self, name: str) -> pa.Array:
-        """One column, with the spellings named as --missing made null."""
+    def cells_of(self, name: str, as_labels: bool = False) -> pa.Array:
+        """One column, with the spellings named as --missing made null. A period is its first date."""
         cells = self.cells.column(self.position(name))
+        if getattr(cells.type, "extension_name", None) == "pandas.period":
+            periods = cells.to_pandas()
+            cells = series_to_arrow(periods if as_labels else periods.dt.start_time)
         if pa.types.is_binary(cells.type):  # some SQL engines write text so
             with suppress(pa.ArrowInvalid):
                 cells = cells.cast(pa.string())
@@ -141,14 +144,20 @@ class Table:
 
     def label_codes(self, name: str) -> tuple[Ints, list[str]]:
         """Each row's label, whatever the other rows hold: codes (-1 if missing) and sorted levels."""
-        cells = self.cells_of(name)
+        cells = self.cells_of(name, as_labels=True)
         if is_text(cells.type) and (self.options.decimal == "," or self.habits.delimiter == ";"):
             cells = pc.replace_substring_regex(cells, r"^ *(-?[0-9]+),([0-9]+) *$", r"\1.\2")
         return encode_labels(cells)
 
     def labels(self, name: str) -> pd.Categorical:
+        """The levels are sorted, unless the column is an ordered categorical."""
         codes, levels = settle_labels(*self.label_codes(name))
-        return pd.Categorical.from_codes(codes, pd.Index(levels, dtype="str"), validate=False)
+        labels = pd.Categorical.from_codes(codes, pd.Index(levels, dtype="str"), validate=False)
+        if (declared := self.cells.declared_order(self.position(name))) is None:
+            return labels
+        places, spellings = encode_labels(declared)
+        ranks = {spellings[place]: rank for rank, place in enumerate(places) if place >= 0}
+        return labels.reorder_categories(sorted(levels, key=lambda level: ranks.get(level, 0)), ordered=True)
 
     def bad_values(self, column: str, rows: Ints, what: str, remedy: str) -> InputError:
         return bad_values(self.name, column, self.lines[rows], self.line_unit, what, remedy)

@@ -205,6 +205,11 @@ def _complete_summary(run: RunFolder, receipt: dict[str, Any]) -> None:
         section, key = child.record()["entry"]
         summary[section][key] |= child.summary() | {"run_id": child.receipt()["run_id"]}
     summary["run_id"] = receipt["run_id"]
+    for name in dict.fromkeys(filter(None, map(summary.get, ("passed_over", "for_totals")))):
+        if (line := f"To score with {name}, give --model {summary['models'][name]['run_id']}") not in summary[
+            "verdict"
+        ]:
+            summary["verdict"].append(line)
     if "model_id" in receipt:
         summary["model_uri"] = f"models:/{receipt['model_id']}"
     run.write_summary(summary)

@@ -24,14 +24,18 @@ _RULE = re.compile(r"\s*(`[^`]+`|[^<>=]+?)\s*(>=|<=|==|=|>|<)\s*(.+?)\s*")
 
 
 def held_out_rows(table: Table, rule: str) -> Bools:
-    """A bare column name means its last value. Labels have an order only if they differ in numbers alone."""
+    """A bare column name means its last value. Labels have an order if one is declared, or if they differ in
+    numbers alone.
+    """
     parts = None if table.has(rule) else _RULE.fullmatch(rule)
     name = (parts[1] if parts else rule).strip("`")
     column = table.column(name)
     if column.kind == "label":
         labels = table.labels(name)
-        order = sorted(labels.categories, key=lambda label: _pattern_and_numbers(label)[1])
-        is_ordered = len({_pattern_and_numbers(label)[0] for label in order}) == 1
+        order = list(labels.categories)
+        if not labels.ordered:
+            order.sort(key=lambda label: _pattern_and_numbers(label)[1])
+        is_ordered = labels.ordered or len({_pattern_and_numbers(label)[0] for label in order}) == 1
         if not (is_ordered or (parts and parts[2] in ("=", "=="))):
             raise InputError(
                 f'--holdout: the labels of "{name}" in {table.name} have no order. Name one, as in '

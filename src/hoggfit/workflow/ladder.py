@@ -7,16 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from hoggfit.checks.comparison import RULE, Choice, Units, choose, stacking_weights
+from hoggfit.checks.comparison import Units, stacking_weights
 from hoggfit.cores import single_threaded_blas
 from hoggfit.families.location_scale import LocationScale
 from hoggfit.posterior import Fit, OlsFit
 from hoggfit.posterior.record import plain
-from hoggfit.workflow import verdict
+from hoggfit.workflow import findings
+from hoggfit.workflow.advice import Suggestion, suggest
+from hoggfit.workflow.choice import RULE, Choice, choose, score
 from hoggfit.workflow.fitting import fit_model
 from hoggfit.workflow.ols import fit_ols
+from hoggfit.workflow.plan import FAN
 from hoggfit.workflow.problem import Problem
 from hoggfit.workflow.rungs import Rungs
+from hoggfit.workflow.verdict import verdict
 
 _LISTED_LINES = 1000
 
@@ -33,66 +37,84 @@ def climb(problem: Problem, on_fit: Callable[[Fit | OlsFit], None] = lambda _: N
     fits: dict[str, Fit | OlsFit] = {}
     reasons: dict[str, str] = {}
 
-    def add(name: str, why: str) -> Any:
+    def add(name: str, why: str, is_optional: bool = False) -> Any:
         with single_threaded_blas():
-            fit = fit_ols(problem.design, problem.options.prob) if name == "ols" else fit_model(problem, name)
+            fit = (
+                fit_ols(problem.design, problem.options.prob)
+                if name == "ols"
+                else fit_model(problem, name, is_optional)
+            )
         fits[name], reasons[name] = fit, why
-        logging.getLogger("hoggfit").info("%s: %s", name, verdict.progress_line(fit))
+        logging.getLogger("hoggfit").info("%s: %s", name, findings.progress_line(fit))
         on_fit(fit)
         return fit
 
     for name in problem.named:
         add(name, "Asked for by name.")
     if not problem.named:
-        first = problem.first
+        first = problem.plan.first
         if isinstance(first.family, LocationScale) and problem.design.encoding.formula.curve is None:
             add("ols", "The simplest fit, as a yardstick and to see where it fails.")
-        rungs = Rungs(first, problem.design, problem.builder.statements)
+        rungs = Rungs(problem.plan, problem.design.encoding.formula)
         for spec, why in rungs:
-            rungs.fits[spec] = add(spec.name, why)
+            rungs.fits[spec] = add(spec.name, why, not rungs.is_essential(spec))
     with single_threaded_blas():
         return _sum_up(problem, fits, reasons)
 
 
-def _complexity(fit: Fit) -> float:
-    """Count the free parameters; a pooled group effect counts as half of one."""
-    effects = sum(len(term.levels) * len(term.names) / (1 + term.pooled) for term in fit.draws.effects)
-    return effects + sum(bool(figures["sd"]) for figures in fit.record["parameters"].values())
+def _compared(fits: dict[str, Fit]) -> dict[str, dict[str, Any]]:
+    """Return each passing model's gap to the top one, and its stacking weight."""
+    passed = {name: fit for name, fit in fits.items() if fit.converged}
+    if not passed:
+        return {}
+    top = max(passed.values(), key=score)
+    units, compared = Units.of(top.rows), {}
+    weights = stacking_weights(np.array([fit.pointwise() for fit in passed.values()]), units.repeats)
+    for (name, fit), weight in zip(passed.items(), weights, strict=True):
+        difference, error = units.total_and_error(fit.pointwise() - top.pointwise())
+        compared[name] = {"weight": weight, "elpd_diff": difference, "elpd_diff_se": error}
+    return compared
+
+
+def _advice(problem: Problem, fits: dict[str, Fit], choice: Choice) -> Suggestion | None:
+    best = fits[choice.best]
+    logged = [
+        fit
+        for fit in fits.values()
+        if fit.converged and fit.spec.scale == "log" and FAN not in fit.spec.traits
+    ]
+    logged = [fit for fit in logged if fit.spec.has_groups == best.spec.has_groups]
+    suggestion = suggest(problem, best, max(logged, key=score, default=None))
+    for curve in best.record["checks"]["curvature"]:
+        if suggestion and curve["predictor"] in suggestion.predictors:
+            curve["formula"] = suggestion.formula
+    return suggestion
 
 
 def _sum_up(problem: Problem, fits: dict[str, Fit | OlsFit], reasons: dict[str, str]) -> Ladder:
     design, clusters = problem.design, problem.clusters
     bayesian = {name: fit for name, fit in fits.items() if isinstance(fit, Fit)}
-    pointwise = {name: fit.pointwise() for name, fit in bayesian.items()}
-    passed = {
-        name: np.nan_to_num(pointwise[name], nan=-1e100, neginf=-1e100)
-        for name, fit in bayesian.items()
-        if fit.converged
-    }
+    choice = choose(bayesian, problem) if bayesian else None
+    suggestion = _advice(problem, bayesian, choice) if choice else None
+    compared = _compared(bayesian)
     models = {
-        name: fit.summary() | dict.fromkeys(("weight", "elpd_diff", "elpd_diff_se"))
+        name: fit.summary()
+        | {"weight": 0.0 if name in bayesian else None, "elpd_diff": None, "elpd_diff_se": None}
+        | compared.get(name, {})
+        | {"why": reasons[name], "finding": findings.finding(fit, bayesian)}
         for name, fit in fits.items()
     }
-    choice: Choice | None = None
-    for name in bayesian:
-        models[name]["weight"] = 0.0
-    if passed:
-        units = Units.of(bayesian[next(iter(passed))].rows)
-        choice = choose(passed, {name: _complexity(bayesian[name]) for name in passed}, units)
-        for name, weight in zip(
-            passed, stacking_weights(np.array(list(passed.values())), units.repeats), strict=True
-        ):
-            difference, error = units.total_and_error(passed[name] - passed[choice.top])
-            models[name] |= {"weight": weight, "elpd_diff": difference, "elpd_diff_se": error}
-    for name, fit in fits.items():
-        models[name] |= {"why": reasons[name], "finding": verdict.finding(fit, bayesian)}
     best = choice.best if choice else None if bayesian else "ols"
     summary = {
         "best": best,
+        "checks_pass": choice is not None and not bayesian[choice.best].record["checks"]["failed"],
+        "passed_over": choice and choice.passed_over,
+        "for_totals": choice and choice.for_totals,
+        "suggestion": suggestion and asdict(suggestion),
         "rows_used": design.n_rows,
         "rows_dropped": len(design.dropped_lines),
         "rows_held_out": 0 if problem.held_out is None else problem.held_out.n_rows,
-        "verdict": verdict.verdict(fits, models, choice, problem.options.loo_group),
+        "verdict": verdict(fits, choice, suggestion, problem.options.loo_group),
         "rule": RULE,
         "compared_by": "loo" if clusters is None else "group_cv",
         "formula": problem.options.formula,

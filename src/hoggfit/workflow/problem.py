@@ -11,13 +11,15 @@ from hoggfit.cores import single_threaded_blas
 from hoggfit.errors import InputError, name_lines
 from hoggfit.formula import Design, Roles, learn, parse
 from hoggfit.model.build import Builder
+from hoggfit.model.response import Response
 from hoggfit.model.spec import Spec
 from hoggfit.model.statements import Statements
 from hoggfit.table import Table
 from hoggfit.workflow import refusals
 from hoggfit.workflow.holdout import held_out_rows
 from hoggfit.workflow.options import FitOptions
-from hoggfit.workflow.rungs import possible_specs
+from hoggfit.workflow.plan import Plan, default_start, make_plan
+from hoggfit.workflow.rates import as_counts
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,9 @@ class Problem:
     design: Design
     options: FitOptions
     builder: Builder
-    first: Spec  # where the ladder starts
+    table: Table
+    response: Response
+    plan: Plan
     named: tuple[str, ...]  # the models asked for in its place, if any
     held_out: Table | None
     clusters: Ints | None  # the groups that --loo-group leaves out
@@ -46,12 +50,18 @@ def prepare(table: Table, options: FitOptions) -> Problem:
     statements = Statements.parse(options.prior)
     held = held_out_rows(table, options.holdout) if options.holdout else None
     design = _learn(table, options, options.formula, held)
-    first = (specs[0] if specs else Spec()) if named else asked or _default_start(design)
-    if first.likelihood == "bernoulli" and (recoded := _as_zero_and_one(table, design)):
-        design = _learn(table, options, recoded, held)
-    builder = Builder(design, statements)
-    possible = specs if named else possible_specs(first, design, statements)
-    refusals.check_comparable(possible)
+    if named:
+        asked = specs[0] if specs else Spec()
+    if (asked or default_start(design)).likelihood == "bernoulli" and (
+        recoded := _as_zero_and_one(table, design)
+    ):
+        design, asked = _learn(table, options, recoded, held), asked or Spec("bernoulli")
+    if asked is None or asked.family.is_count:
+        design = as_counts(table, design, is_asked=asked is not None)
+    builder, response = Builder(design, statements), Response.of(design)
+    plan = make_plan(asked, design, response, statements)
+    possible = specs if named else plan.possible
+    refusals.check_comparable(possible, design)
     if "ols" in named and (
         design.encoding.formula.curve is not None or {"exposure", "trials"} & design.data.keys()
     ):
@@ -71,7 +81,9 @@ def prepare(table: Table, options: FitOptions) -> Problem:
         design,
         options,
         builder,
-        first,
+        table,
+        response,
+        plan,
         named,
         None if held is None else table.take(held),
         clusters,
@@ -83,10 +95,7 @@ def _learn(table: Table, options: FitOptions, text: str, held: Bools | None) -> 
     formula, roles = parse(text), Roles(options.exposure, options.trials, options.weights, options.se)
     design = learn(formula, table, roles, held)
     refusals.check_roles(design)
-    empty = np.zeros(design.n_rows, dtype=bool)
-    for role in design.data.keys() - {"se"}:
-        empty |= design.data[role] == 0
-    if not empty.any():
+    if not (empty := ~design.is_informative).any():
         return design
     lines = name_lines(design.lines[empty], int(empty.sum()), design.line_unit)
     table.notice(f"left out for zero exposure, trials or weight, which carries no information: {lines}.")
@@ -95,23 +104,6 @@ def _learn(table: Table, options: FitOptions, text: str, held: Bools | None) -> 
     return replace(
         learn(formula, table, roles, aside),
         dropped_lines=np.union1d(design.dropped_lines, design.lines[empty]),
-    )
-
-
-def _default_start(design: Design) -> Spec:
-    assert design.y is not None
-    if "trials" in design.data:
-        return Spec("binomial")
-    if "exposure" in design.data:
-        return Spec("poisson")
-    low, high = design.y.min(), design.y.max()
-    two_valued = ((design.y == low) | (design.y == high)).all() and (
-        {low, high} <= {0, 1} or (low < high and design.n_rows > 2)
-    )
-    return Spec(
-        "bernoulli"
-        if two_valued and design.encoding.transform.is_identity and "se" not in design.data
-        else "normal"
     )
 
 
@@ -128,6 +120,11 @@ def _as_zero_and_one(table: Table, design: Design) -> str | None:
 
 def _check_statements(builder: Builder) -> None:
     offered = list(dict.fromkeys(builder.lookup.offered))
+    for name in (builder.statements.at_means & builder.lookup.used) - builder.lookup.placed:
+        raise InputError(
+            f'--prior: "{name}" cannot be stated with predictors at their means. That is for an intercept '
+            "with an unbounded prior, and for the sd and correlations of one with correlated slopes."
+        )
     for name in builder.statements.beliefs.keys() - builder.lookup.used:
         near = get_close_matches(name, offered, n=1)
         hint = (
@@ -142,6 +139,11 @@ def _check_statements(builder: Builder) -> None:
 
 def _notices(design: Design, specs: list[Spec]) -> list[str]:
     formula, notices = design.encoding.formula, []
+    if (ratio := refusals.errors_over_spread(design)) is not None:
+        notices.append(
+            f'the errors in "{design.encoding.roles.se}" are {ratio:,.0f} times the whole spread of '
+            f"{formula.response_text}, on whose scale they are taken. Check their units."
+        )
     if specs and formula.has_groups and not any(spec.has_groups for spec in specs):
         notices.append(
             "none of these models uses the formula's group terms. Add +hierarchical to a model's name."

@@ -3,16 +3,21 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import special
 
 from hoggfit.errors import InputError
 from hoggfit.families import families
+from hoggfit.families.support import COUNTS
 from hoggfit.formula import Design
+from hoggfit.formula.refusals import too_few_rows
 from hoggfit.model.likelihood import Likelihood
 from hoggfit.model.parts import Model
 from hoggfit.model.predictors import predictors_of
 from hoggfit.model.spec import Spec
+from hoggfit.workflow.plan import is_saturated
 
 _MOST_STORED_VALUES = 500_000_000  # 4 GB of draws for one model
+_DWARFING = 3
 
 
 def check_roles(design: Design) -> None:
@@ -26,14 +31,32 @@ def check_roles(design: Design) -> None:
         design.refuse(
             impossible, columns[role], "of 0 where the response is not 0", "Correct or remove those rows."
         )
-
-
-def check_comparable(specs: Sequence[Spec]) -> None:
-    kinds = {spec.family.is_discrete: spec.name for spec in specs}
-    if len(kinds) > 1:
+    formula = design.encoding.formula
+    if not formula.transform.is_identity and (ratio := errors_over_spread(design)) is not None:
         raise InputError(
-            f'"{kinds[True]}" gives probabilities of whole numbers and "{kinds[False]}" gives a density, '
-            "so LOO cannot compare them. Fit them in separate runs."
+            f'{design.source}: the errors in column "{columns["se"]}" dwarf the response: they are '
+            f"{ratio:,.0f} times its whole spread. --se is taken on the scale of {formula.response_text}, "
+            f"not of {formula.response.text}. Convert the errors, or model {formula.response.text} itself."
+        )
+
+
+def errors_over_spread(design: Design) -> float | None:
+    """Return how many times known errors exceed the response's whole spread, if that cannot be chance."""
+    if "se" not in design.data or design.n_rows < 3 or not design.data["se"].all():
+        return None
+    y, se = design.encoding.transform.forward(np.asarray(design.y)), design.data["se"]
+    squares = np.sum(((y - np.average(y, weights=se**-2)) / se) ** 2)
+    ratio = float(np.sqrt((len(y) - 1) / squares)) if squares else 0.0
+    return ratio if ratio > _DWARFING and special.chdtr(len(y) - 1, squares) < 1e-3 else None
+
+
+def check_comparable(specs: Sequence[Spec], design: Design) -> None:
+    kinds = {spec.family.is_discrete: spec.name for spec in specs}
+    if len(kinds) > 1 and ("weights" in design.data or not design.encoding.transform.is_identity):
+        cause = "a weight counts observations in one and divides the variance in the other"
+        raise InputError(
+            f'LOO cannot compare "{kinds[True]}" with "{kinds[False]}", since '
+            f"{cause if 'weights' in design.data else 'the response is rescaled'}. Fit them in separate runs."
         )
 
 
@@ -61,6 +84,9 @@ def check_spec(spec: Spec, design: Design, draws: int) -> None:
     for fault, applies in needs.items():
         if applies:
             raise InputError(f"{model} {fault}.")
+    # Counts and known errors bring their own scatter.
+    if is_saturated(design) and (family.support != COUNTS or family.parameters) and "se" not in roles:
+        raise too_few_rows(encoding, design.source, design.n_rows)
     _check_response(spec, design)
     predictors = predictors_of(spec, design).values()
     count = sum(len(p.names) + sum(len(g.levels) * len(g.names) for g in p.groups) for p in predictors)

@@ -1,58 +1,26 @@
 """Which model to try next, and why."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
 
 from hoggfit.checks.comparison import beats
 from hoggfit.checks.residual_tests import SIGNIFICANCE
-from hoggfit.formula import Design
-from hoggfit.model.predictors import predictors_of
+from hoggfit.formula import Formula
 from hoggfit.model.spec import Spec
-from hoggfit.model.statements import Statements
-
-if TYPE_CHECKING:
-    from hoggfit.posterior import Fit
+from hoggfit.posterior import Fit
+from hoggfit.workflow.plan import FAN, GROUPS, Plan
 
 type Rung = tuple[Spec, str]
-
-_FAN, _GROUPS = "heteroscedastic", "hierarchical"
-
-
-def _can_fan(spec: Spec, design: Design, statements: Statements) -> bool:
-    if not spec.family.has_sigma or isinstance(statements.beliefs.get("sigma"), float):
-        return False
-    sigma = predictors_of(spec.plus(_FAN), design)["sigma"]
-    return bool(set(sigma.names) - {"Intercept"} or sigma.groups)
-
-
-def _likelihoods(first: Spec, design: Design) -> list[Spec]:
-    """Return the first model and its rivals."""
-    names = [
-        *first.family.rivals,
-        *(["mixture"] if "se" in design.data and first.likelihood != "mixture" else []),
-    ]
-    return [first, *(Spec.parse(name).plus(*first.traits) for name in names)]
-
-
-def possible_specs(first: Spec, design: Design, statements: Statements) -> list[Spec]:
-    """Return every model that the ladder might reach."""
-    specs = _likelihoods(first, design)
-    if design.encoding.formula.has_groups and not first.has_groups:
-        specs += [spec.plus(_GROUPS) for spec in specs]
-    return list(
-        dict.fromkeys(specs + [spec.plus(_FAN) for spec in specs if _can_fan(spec, design, statements)])
-    )
 
 
 class Rungs:
     """Yields the ladder's models. The caller adds each one's fit to `fits` before asking for the next."""
 
-    def __init__(self, first: Spec, design: Design, statements: Statements) -> None:
-        self._first, self._design = first, design
-        self._possible = possible_specs(first, design, statements)
+    def __init__(self, plan: Plan, formula: Formula) -> None:
+        self._plan, self._first, self._formula = plan, plan.first, formula
+        self._possible = plan.possible
         self.fits: dict[Spec, Fit] = {}
 
     def __iter__(self) -> Iterator[Rung]:
@@ -60,24 +28,51 @@ class Rungs:
             (spec, why) for spec, why in self._proposals() if spec in self._possible and spec not in self.fits
         )
 
+    def is_essential(self, spec: Spec) -> bool:
+        """Whether it has the formula's group terms, and is not just one more reading of the response."""
+        is_own = spec.minus(FAN, GROUPS) not in self._plan.later or self._formula.has_sigma
+        return is_own and (spec.has_groups or not self._formula.has_groups)
+
     def _proposals(self) -> Iterator[Rung]:
-        first, *rivals = _likelihoods(self._first, self._design)
+        first, plan = self._first, self._plan
         yield first, "The simplest Bayesian model of this response."
-        yield first.plus(_FAN), "To see whether the scatter changes with the predictors."
-        for rival in rivals:
-            yield rival, f"To see whether a {_title(rival)} likelihood describes the scatter better."
-        if first.plus(_GROUPS) not in self._possible or first.has_groups:
-            yield from self._combine(first, rivals)
-            return
-        yield first.plus(_GROUPS), "The formula has group terms."
-        if not self._beats(first.plus(_GROUPS), first):
-            yield from self._combine(first, rivals)
-        yield from self._combine(first.plus(_GROUPS), [rival.plus(_GROUPS) for rival in rivals])
+        yield first.plus(FAN), "To see whether the scatter changes with the predictors."
+        for rival in plan.rivals:
+            yield rival, f"To see whether {_titled(rival)} likelihood describes the scatter better."
+        groups = [GROUPS] * (first.plus(GROUPS) in self._possible)
+        yield (base := first.plus(*groups)), "The formula has group terms."
+        later = [spec.plus(*groups, *[FAN] * self._must_fan(spec)) for spec in plan.later]
+        for spec in later:
+            yield spec, _why_later(spec)
+        if not self._is_on_the_wrong_scale(base, later):
+            yield from self._combine(base, [rival.plus(*groups) for rival in plan.rivals])
+        for spec in later:
+            if self._shows(spec, "fan_p") and self._is_a_contender(spec):
+                yield spec.plus(FAN), f"Because the residuals of {spec.name} fan out."
+
+    def _must_fan(self, spec: Spec) -> bool:
+        return self._formula.has_sigma and spec.plus(FAN) in self._possible
+
+    def _is_on_the_wrong_scale(self, base: Spec, later: list[Spec]) -> bool:
+        """Whether it predicts impossible values, and a likelihood that cannot has beaten all of its kind."""
+        own_kind = [spec for spec in self.fits if spec not in later and self.fits[spec].converged]
+        return (
+            self.fits[base].converged
+            and "impossible" in self.fits[base].record["checks"]["failed"]
+            and any(all(self._beats(spec, other) for other in own_kind) for spec in later if spec.is_bounded)
+        )
+
+    def _is_a_contender(self, spec: Spec) -> bool:
+        """A mixture is given a fan only beside known errors: otherwise outliers and fan are too alike."""
+        if spec.family.is_robust and not self.fits[spec].encoding.roles.se:
+            return False
+        others = [other for other in self.fits if FAN not in other.traits]
+        return not any(self._beats(other, spec) and self.fits[other].is_balanced for other in others)
 
     def _combine(self, base: Spec, rivals: list[Spec]) -> Iterator[Rung]:
         """Judge the likelihood and the fan again at this level of grouping, since groups hide both."""
         ungrouped = [
-            spec.minus(_GROUPS) if spec.minus(_GROUPS) in self.fits else spec for spec in (base, *rivals)
+            spec.minus(GROUPS) if spec.minus(GROUPS) in self.fits else spec for spec in (base, *rivals)
         ]
         leader = max(ungrouped[1:], key=self._elpd, default=None)
         chosen, reasons = base, []
@@ -86,18 +81,18 @@ class Rungs:
         if not (fan := self._fan_evidence(base)) and chosen != base:
             yield chosen, f"Because {reasons[0]}."
             fan = self._fan_evidence(chosen)  # outliers can hide a fan too
-        if not fan or chosen.plus(_FAN) not in self._possible:
+        if not fan or chosen.plus(FAN) not in self._possible:
             if reasons:
                 yield chosen, f"Because {reasons[0]}."
             return
-        both = chosen.plus(_FAN)
+        both = chosen.plus(FAN)
         yield both, f"Because {' and '.join([*reasons, fan])}."
         if chosen == base and leader is not None and self._shows(both, "tails_p"):
             yield leader.plus(*both.traits), f"Because heavy tails remain in {both.name}."
         elif chosen != base:
             # A fan can pass for heavy tails and the reverse, so each must show that it is needed.
             if not self._needs_tails(both):
-                yield base.plus(_FAN), f"To see whether {both.name} needs its likelihood once the fan is in."
+                yield base.plus(FAN), f"To see whether {both.name} needs its likelihood once the fan is in."
             if not self._needs_fan(both):
                 yield chosen, f"To see whether {both.name} needs its fan."
 
@@ -110,13 +105,13 @@ class Rungs:
 
     def _fan_evidence(self, spec: Spec) -> str | None:
         pooled = self._first
-        if self._design.encoding.formula.has_sigma:
+        if self._formula.has_sigma:
             return "the formula has a sigma statement"
         if self._shows(spec, "fan_p"):
             return f"the residuals of {spec.name} fan out"
         return (
-            f"{pooled.plus(_FAN).name} clearly beat {pooled.name}"
-            if self._beats(pooled.plus(_FAN), pooled)
+            f"{pooled.plus(FAN).name} clearly beat {pooled.name}"
+            if self._beats(pooled.plus(FAN), pooled)
             else None
         )
 
@@ -143,10 +138,19 @@ class Rungs:
         return elpd if self.fits[spec].converged and elpd is not None else -np.inf
 
     def _beats(self, first: Spec, second: Spec) -> bool:
-        if first not in self.fits or second not in self.fits:
-            return False
-        return beats(self.fits[first], self.fits[second])
+        return first in self.fits and second in self.fits and beats(self.fits[first], self.fits[second])
 
 
-def _title(spec: Spec) -> str:
-    return f"log-{spec.family.title}" if "log_y" in spec.traits else spec.family.title
+def _titled(spec: Spec) -> str:
+    title = f"log-{spec.family.title}" if "log_y" in spec.traits else spec.family.title
+    return f"{'an' if title[0] in 'aeiou' else 'a'} {title}"
+
+
+def _why_later(spec: Spec) -> str:
+    if not spec.is_bounded:
+        return (
+            "To see whether a few rows follow another law. Outliers can hide one another from a simpler fit."
+        )
+    support = spec.family.support
+    kind = "a whole number" if support.step else "between 0 and 1" if support.upper == 1 else "above 0"
+    return f"The response is always {kind}, as {_titled(spec)} likelihood has it."

@@ -11,10 +11,10 @@ import numpy as np
 from hoggfit.checks.convergence import ESS_FLOOR, Convergence, check_convergence
 from hoggfit.errors import InputError
 from hoggfit.inference.arrangement import FEW_LEVELS, Arrangement
-from hoggfit.inference.centre import Centre, NoFiniteStart
+from hoggfit.inference.centre import NoFiniteStart
 from hoggfit.inference.hmc import Hamiltonian
 from hoggfit.inference.independence import sample_independently
-from hoggfit.inference.modes import find_modes
+from hoggfit.inference.modes import Modes, find_modes
 from hoggfit.inference.nuts import sample_nuts
 from hoggfit.inference.plain import sample_pymc
 from hoggfit.inference.samples import Declined, Samples, Settings
@@ -23,7 +23,8 @@ from hoggfit.posterior.draws import Draws
 from hoggfit.workflow.options import FitOptions
 
 _ROWS_FOR_INDEPENDENCE = 2000  # on fewer, trajectories are as quick and mix better
-_HOPELESS_RHAT = 1.7
+_HOPELESS_RHAT, _POOR_RHAT = 1.7, 1.1
+_NOTABLE_SHARE = 0.02
 _KEPT_DRAWS = 1000  # longer runs are thinned to this, or to --draws if that is more
 
 type Try = tuple[str, str, Settings, Callable[[Settings], Samples]]
@@ -33,9 +34,9 @@ type Try = tuple[str, str, Settings, Callable[[Settings], Samples]]
 class Sampling:
     model: Model
     options: FitOptions
+    is_optional: bool = False  # a rung that the ladder can do without is given up sooner
     tries: list[dict[str, Any]] = field(default_factory=list)
-    centre: Centre | None = None
-    rival_mode_share: float = 0.0
+    modes: Modes | None = None
     last: Convergence | None = None
 
     def run(self) -> tuple[Draws, Convergence]:
@@ -57,6 +58,7 @@ class Sampling:
             except Declined as declined:
                 faults = [str(declined)]
             else:
+                missed = self._misses_a_mode(samples)
                 draws = samples.in_user_units(self.model)
                 self.last = last = check_convergence(draws, self.model.fixed)
                 entry |= samples.notes | {
@@ -64,7 +66,7 @@ class Sampling:
                     "ess_min": last.ess_min,
                     "divergences": last.divergences,
                 }
-                faults = last.faults
+                faults = last.faults + ["a second mode that the chains did not reach"] * missed
                 del samples
             self.tries.append(
                 entry | {"passed": not faults, "faults": faults, "seconds": time.perf_counter() - started}
@@ -99,32 +101,32 @@ class Sampling:
                 "Check that the curve stays within the response's range and that --prior fixes "
                 "nothing impossible."
             ) from None
-        self.centre, self.rival_mode_share = centre, _ = modes.dominant, modes.rival_share
+        self.modes = modes
         reason = (
             "group effects are whitened given their scales"
             if self.model.terms
             else "whitened at the posterior's mode"
         )
-        if not self.model.terms and modes.leap is None and self.model.n_rows >= _ROWS_FOR_INDEPENDENCE:
+        if not self.model.terms and not modes.leaps and self.model.n_rows >= _ROWS_FOR_INDEPENDENCE:
             why = "many rows and no groups, so the posterior is nearly Gaussian"
             yield (
                 "independence",
                 why,
                 self._settings(),
-                lambda settings: sample_independently(centre, settings),
+                lambda settings: sample_independently(modes.dominant, settings),
             )
             reason = self._why("the posterior is not Gaussian enough")
 
         def hamiltonian(settings: Settings) -> Samples:
-            chains.append(Hamiltonian(centre, settings, modes.leap))
+            chains.append(Hamiltonian(modes.dominant, settings, modes.leaps))
             return chains[-1].sample(settings)
 
         chains: list[Hamiltonian] = []
         yield "hmc", reason, self._settings(), hamiltonian
-        if not self._diverged:
+        if not (self._diverged or self._is_hopeless):
             yield "hmc", self._why("more draws"), self._settings(self._effort()), chains[-1].sample
         if self.model.terms:
-            self.centre = centre = find_modes(Arrangement(self.model, 2 * FEW_LEVELS)).dominant
+            self.modes = modes = find_modes(Arrangement(self.model, 2 * FEW_LEVELS))
         yield "hmc", self._why("smaller steps"), self._settings(2, care=1), hamiltonian
         if self._is_hopeless:
             return
@@ -133,11 +135,13 @@ class Sampling:
         else:
             chains[-1].lengthen(2)
             yield "hmc", self._why("longer trajectories and more draws"), self._settings(8), chains[-1].sample
+        if self.is_optional or modes.leaps:  # NUTS makes no leaps, so it would pass on one mode
+            return
         yield (
             "nuts",
             self._why("trajectories that adapt their length"),
             self._settings(2),
-            lambda settings: sample_nuts(centre, settings),
+            lambda settings: sample_nuts(modes.dominant, settings),
         )
 
     def _pymc_tries(self) -> Iterator[Try]:
@@ -171,7 +175,13 @@ class Sampling:
     @property
     def _is_hopeless(self) -> bool:
         """Chains that still sit apart, or do not move, are not helped by more of the same."""
-        return self.last is not None and not self.last.rhat_max < _HOPELESS_RHAT
+        limit = _POOR_RHAT if self.is_optional else _HOPELESS_RHAT
+        return self.last is not None and not self.last.rhat_max < limit
+
+    def _misses_a_mode(self, samples: Samples) -> bool:
+        if self.modes is None or self.modes.rival is None or self.modes.rival_share < _NOTABLE_SHARE:
+            return False
+        return self.modes.share_near_rival(samples.population) < self.modes.rival_share / 10
 
     def _effort(self) -> int:
         assert self.last is not None

@@ -1,0 +1,83 @@
+"""Does the model expect the total that was observed, overall and in each level of its labels?"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from hoggfit.arrays import Floats
+from hoggfit.formula import Design
+
+SHARE, ERRORS = 0.03, 2.0  # totals agree if they are within either
+_LEVEL_SHARE, _LEVEL_SIGNIFICANCE, _LEVEL_ROWS, _MOST_LISTED = 0.05, 0.01, 10, 5
+_ABSURD, _HOPELESS = 2.0, 1000.0  # times too large or too small
+
+
+@dataclass(frozen=True)
+class Total:
+    expected: float
+    observed: float
+    error: float
+    level: str = ""
+
+    @property
+    def ratio(self) -> float | None:
+        return self.expected / self.observed if self.observed else None
+
+    def is_within(self, share: float = SHARE, errors: float = ERRORS) -> bool:
+        return abs(self.expected - self.observed) <= max(share * abs(self.observed), errors * self.error)
+
+    @property
+    def is_absurd(self) -> bool:
+        return not (self.is_within() or 1 / _ABSURD < (self.ratio or np.inf) < _ABSURD)
+
+
+@dataclass(frozen=True)
+class Balance:
+    overall: Total
+    levels_off: list[Total]  # the worst first
+    is_biased: bool  # it is off all over, and not just at a few far rows, which a better formula would mend
+
+
+@np.errstate(all="ignore")
+def balance(design: Design, fitted: Floats, variance: Floats, repeats: Floats | None) -> Balance:
+    """Standard errors come from the residuals, since a wrong likelihood would misjudge its own."""
+    assert design.y is not None
+    y, weights = design.y, design.data.get("weights", np.ones(design.n_rows))
+    squared_weights = weights**2 / (1 if repeats is None else repeats)
+    limit = np.ptp(y)  # a wild prediction must not excuse itself by its own residual
+    squares = squared_weights * np.fmin(np.abs(y - fitted), limit) ** 2
+    overall = Total(float(weights @ fitted), float(weights @ y), float(np.sqrt(squares.sum())))
+
+    # A level that happens to lack large values has small residuals too, so it gets at least its due share.
+    due = squared_weights * np.fmin(variance, limit**2)
+    due *= squares.sum() / due.sum()
+    totals = []
+    for name, labels in _labels(design).items():
+        rows, expected, observed, own, least = (
+            np.bincount(labels.codes, each) for each in (repeats, weights * fitted, weights * y, squares, due)
+        )
+        totals += [
+            Total(
+                expected[i],
+                observed[i],
+                np.sqrt(np.fmax(own[i], least[i])),
+                f"{name}[{labels.categories[i]}]",
+            )
+            for i in np.flatnonzero(rows >= _LEVEL_ROWS)
+        ]
+    errors = -special.ndtri(_LEVEL_SIGNIFICANCE / 2 / max(len(totals), 1))
+    off = [total for total in totals if not total.is_within(_LEVEL_SHARE, errors)]
+    off.sort(key=lambda total: -abs(total.expected - total.observed) / total.error)
+    lenient = replace(overall, error=float(np.sqrt(squared_weights @ (y - fitted) ** 2)))
+    is_hopeless = not (overall.is_within() or abs(overall.ratio or 1) < _HOPELESS)
+    is_biased = not lenient.is_within() or is_hopeless or bool(off and overall.is_within())
+    return Balance(overall, off[:_MOST_LISTED], is_biased)
+
+
+def _labels(design: Design) -> dict[str, pd.Categorical]:
+    """Groups are left out, as pooling pulls their totals in on purpose."""
+    sides = design.encoding.formula.sides.values()
+    names = dict.fromkeys(factor.column for side in sides for term in side.terms for factor in term)
+    return {name: column for name in names if isinstance(column := design.columns[name], pd.Categorical)}

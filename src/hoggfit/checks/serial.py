@@ -1,0 +1,95 @@
+"""Do residuals that are neighbours in time resemble each other?"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from hoggfit.arrays import Floats, Ints
+from hoggfit.formula import Design
+
+_LEAST_CORRELATION, _SIGNIFICANCE, _FEWEST_PAIRS, _FEWEST_TIMES = 0.2, 0.005, 12, 4
+_TIME = re.compile(
+    r"(?:^|[\W_\d])(?:t|time|date|year|yr|quarter|qtr|month|week|wk|day|hour|minute|period|visit|wave|session"
+    r"|occasion|trial|trend|dev|development|lag|epoch|jd|mjd)s?(?:$|[\W_\d])"
+)
+_AGE = re.compile(r"(?:^|[\W_])age(?:$|[\W_])")
+
+
+@dataclass(frozen=True)
+class Serial:
+    time: str
+    within: str | None  # what tells one series from another
+    correlation: float  # at a lag of one
+
+    @property
+    def inflation(self) -> float:
+        """Roughly how many times too small the variance of a trend is."""
+        return (1 + self.correlation) / (1 - min(self.correlation, 0.99))
+
+
+def serial_correlation(residuals: Floats, design: Design) -> Serial | None:
+    """Return the clearest case, if there is one that a bend in the trend does not explain."""
+    residuals, tested = np.clip(residuals, -3, 3), []
+    for name, within, series in _series(design):
+        time = np.asarray(design.columns[name], dtype=float)
+        places = np.unique(time, return_inverse=True)[1]
+        powers = np.vander(2 * (time - time.min()) / np.ptp(time) - 1, 4)
+        straightened = residuals - powers @ np.linalg.lstsq(powers.T @ powers, residuals @ powers)[0]
+        correlation, pairs = _lag_one(straightened, series, places)
+        if pairs >= _FEWEST_PAIRS:
+            found = Serial(name, within, max(correlation, _lag_one(residuals, series, places)[0]))
+            tested.append((correlation * np.sqrt(pairs), correlation > _LEAST_CORRELATION, found))
+    clear = [
+        (z, found) for z, large, found in tested if large and special.ndtr(-z) * len(tested) < _SIGNIFICANCE
+    ]
+    return max(clear, key=lambda each: each[0])[1] if clear else None
+
+
+def _lag_one(residuals: Floats, series: Ints, places: Ints) -> tuple[float, int]:
+    """Rows of one series at one time count as one. Returns the correlation and the number of pairs."""
+    times = places.max() + 1
+    cells, members = np.unique(series * times + places, return_inverse=True)
+    values = np.bincount(members, residuals) / np.sqrt(np.bincount(members))
+    follows = np.diff(cells // times) == 0
+    before, after = values[:-1][follows], values[1:][follows]
+    return float(before @ after / (np.linalg.norm(before) * np.linalg.norm(after) or 1.0)), len(before)
+
+
+def _series(design: Design) -> Iterator[tuple[str, str | None, Ints]]:
+    """Yield each predictor that is a time, with each way in which the rows may form series along it."""
+    groups = {g.factor: g.codes for predictor in design.predictors.values() for g in predictor.groups}
+    grouping = {
+        name for side in design.encoding.formula.sides.values() for g in side.groupings for name in g.columns
+    }
+    labels = {
+        name: column.codes.astype(np.int64)
+        for name, column in design.columns.items()
+        if isinstance(column, pd.Categorical) and name not in grouping
+    }
+    for name, variable in design.encoding.variables.items():
+        if (
+            variable.kind == "label"
+            or len(distinct := np.unique(np.asarray(design.columns[name]))) < _FEWEST_TIMES
+        ):
+            continue
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+        if (
+            variable.kind == "date"
+            or _TIME.search(words)
+            or _is_clock(np.asarray(design.columns[name]), distinct)
+        ):
+            yield name, None, np.zeros(design.n_rows, dtype=np.int64)
+            yield from ((name, key, codes) for key, codes in (labels | groups).items() if key != name)
+        elif _AGE.search(words):  # a time only for one subject
+            yield from ((name, key, codes) for key, codes in groups.items() if key != name)
+
+
+def _is_clock(values: Floats, distinct: Floats) -> bool:
+    """Whatever its name: calendar years, or values that rise in even steps down most of the table."""
+    step = np.diff(distinct).min()
+    are_years = step == 1 and 1800 < distinct[0] < distinct[-1] < 2100
+    return bool(are_years or np.mean(np.isclose(np.abs(np.diff(values)), step, rtol=0.01)) > 0.7)

@@ -1,0 +1,56 @@
+"""A response that is recorded in steps is scored by the probability of its step, divided by the step.
+
+That is a density wherever the step is small, and a probability for whole numbers, so discrete and
+continuous likelihoods compare, and none can gain by closing in on tied values.
+"""
+
+import numpy as np
+
+from hoggfit.arrays import Bools, Floats
+from hoggfit.families.base import Values
+from hoggfit.model.likelihood import Likelihood
+
+_FINE = 0.02  # of the spread. Within seven spreads, the density then gives a step's score to 0.001
+_LEAST_PROBABILITY = 1e-12  # a smaller difference between two CDFs is rounding error
+
+
+def _is_coarse(likelihood: Likelihood, values: Values, y: Floats) -> Bools:
+    """Whether each row's density changes too much within its step to stand for the step's probability."""
+    family, (low, high) = likelihood.family, likelihood.cell(y)
+    if family.is_discrete:
+        return np.zeros(len(y), dtype=bool)
+    spread = np.broadcast_to(family.spread(values), values["mu"].shape).min(axis=1)
+    room = np.minimum(high - family.support.lower, family.support.upper - low)
+    return high - low > _FINE * np.minimum(spread, room)
+
+
+def cdf_range(likelihood: Likelihood, values: Values, y: Floats) -> Floats:
+    """Return the CDF at both ends of each row's cell, on a new first axis. Fine cells count as points."""
+    family, ends = likelihood.family, likelihood.cell(y)[..., None]
+    if family.is_discrete or _is_coarse(likelihood, values, y).any():
+        return np.array([family.cdf(values, end) for end in ends])
+    return np.array([family.cdf(values, ends.mean(axis=0))] * 2)
+
+
+def to_own_scale(
+    likelihood: Likelihood, values: Values, log_density: Floats, y: Floats, cdfs: Floats | None = None
+) -> Floats:
+    """Return what turns `log_density`, (rows, draws) on the modelled scale, into scores of y as recorded.
+
+    `cdfs` are those at the ends of each row's cell, if the caller has them already.
+    """
+    offsets = np.broadcast_to(likelihood.log_jacobian(y)[:, None], log_density.shape)
+    if not (coarse := _is_coarse(likelihood, values, y)).any():
+        return offsets
+    cdfs = cdf_range(likelihood, values, y) if cdfs is None else cdfs
+    probability = cdfs[1] - cdfs[0]
+    by_step = np.log(np.maximum(probability, 1e-300) / (likelihood.step or 1.0)) - log_density
+    # At the edge of a transform's domain, as for the root of 0, there is no density to fall back on.
+    is_known = (probability > _LEAST_PROBABILITY) | ~np.isfinite(offsets)
+    return np.where(coarse[:, None] & is_known & np.isfinite(by_step), by_step, offsets)
+
+
+def log_mean_exp(logs: Floats) -> Floats:
+    """Along the last axis."""
+    top = np.nan_to_num(logs.max(axis=-1), neginf=0.0)
+    return top + np.log(np.exp(logs - top[..., None]).mean(axis=-1))

@@ -1,0 +1,155 @@
+"""Which model is best."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hoggfit.checks.comparison import beats
+from hoggfit.formula import Formula
+from hoggfit.formula.terms import term_name
+from hoggfit.model.spec import Spec
+from hoggfit.posterior import Fit
+from hoggfit.workflow.complaints import BALANCE_CHECKS
+from hoggfit.workflow.plan import FAN
+from hoggfit.workflow.problem import Problem
+
+RULE = (
+    "The best model passed the gate and has every term that the formula states. For an untransformed "
+    "response it also has a mean and expects the observed total, if any such model does. Of those that are "
+    "not clearly below the top one, it is the first by these tests: it passes its checks, its intervals "
+    "stay where the response can lie, it is on the response's own scale, and it is simplest. If a higher "
+    "scorer among them tells a different story, that one is best. Clearly means by more than 4 in elpd "
+    "and by more than 2.5 standard errors of the difference, or by more than 10 and by far more than the "
+    "rows in the lower model's favour could undo."
+)
+_APART = 2.0  # posterior sds: from zero, or from each of two estimates, so that their intervals do not meet
+
+
+class Preference(NamedTuple):
+    """What settles a tie, in order. Less is better."""
+
+    fails_checks: bool
+    strays: bool
+    distance_from_own_scale: int
+    complexity: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    other: str  # the tied model that would otherwise have been best
+    coefficient: str
+
+
+@dataclass(frozen=True)
+class Choice:
+    best: str
+    eligible: list[str]
+    tied: list[str]  # the eligible models that are not clearly below the top one of them
+    settled_by: list[str]  # the fields of `Preference` on which the others among them lost
+    passed_over: str | None  # the top scorer with the formula's terms, if it lacks a sound mean
+    for_totals: str | None  # a model with sound totals, if the best one's are not
+    disagreement: Disagreement | None
+
+
+def stated_terms(spec: Spec, formula: Formula) -> int:
+    """Count the optional parts of the formula that a model uses: group terms, and a sigma statement."""
+    return (formula.has_groups and spec.has_groups) + (formula.has_sigma and FAN in spec.traits)
+
+
+def score(fit: Fit) -> float:
+    return float(fit.pointwise().sum())
+
+
+def choose(fits: dict[str, Fit], problem: Problem) -> Choice | None:
+    formula = problem.design.encoding.formula
+    most = max(stated_terms(fit.spec, formula) for fit in fits.values())
+    whole = [fit for fit in fits.values() if fit.converged and stated_terms(fit.spec, formula) == most]
+    if not whole:
+        return None
+    eligible = whole
+    if formula.transform.is_affine:
+        eligible = (
+            [fit for fit in whole if fit.is_balanced] or [fit for fit in whole if fit.has_mean] or whole
+        )
+    top, highest = max(eligible, key=score), max(whole, key=score)
+    tied = [fit for fit in eligible if not beats(top, fit)]
+    preferences = {fit: _preference(fit, problem) for fit in tied}
+    best, disagreement = min(tied, key=preferences.__getitem__), None
+    lost_on = {
+        next(
+            (
+                field
+                for field, a, b in zip(Preference._fields, preferences[best], other, strict=True)
+                if a != b
+            ),
+            None,
+        )
+        for other in preferences.values()
+    }
+    for other in sorted(tied, key=score, reverse=True):
+        if score(other) > score(best) and (coefficient := _disputed(best, other, problem)):
+            best, disagreement = other, Disagreement(best.name, coefficient)
+    return Choice(
+        best.name,
+        [fit.name for fit in eligible],
+        [fit.name for fit in tied],
+        [field for field in Preference._fields if field in lost_on],
+        None if highest is top else highest.name,
+        _for_totals(best, eligible),
+        disagreement,
+    )
+
+
+def _for_totals(best: Fit, eligible: list[Fit]) -> str | None:
+    def fails(fit: Fit, *checks: str) -> bool:
+        return not fit.has_mean or bool(set(checks).intersection(fit.record["checks"]["failed"]))
+
+    sound = [fit for fit in eligible if not fails(fit, *BALANCE_CHECKS, "impossible")]
+    if not sound or not fails(best, *BALANCE_CHECKS):
+        return None
+    return max(sound, key=lambda fit: (not fit.record["checks"]["failed"], score(fit))).name
+
+
+def _preference(fit: Fit, problem: Problem) -> Preference:
+    checks, spec, family = fit.record["checks"], fit.spec, fit.family
+    is_own_scale = spec.scale == "identity" or (family.is_discrete and problem.response.is_small)
+    # Poisson is no simpler than Normal for tying its variance to its mean, so it is counted as having one.
+    size = _parameter_count(fit) + (not family.parameters)
+    return Preference(
+        bool(checks["failed"]),
+        checks["impossible"]["strays"],
+        (not is_own_scale) + ("log_y" in spec.traits),
+        (size, family.is_discrete, len(family.parameters), -score(fit)),
+    )
+
+
+def _parameter_count(fit: Fit) -> float:
+    """A pooled group effect counts as half of one."""
+    effects = sum(len(term.levels) * len(term.names) / (1 + term.pooled) for term in fit.draws.effects)
+    return effects + sum(
+        bool(figures["sd"]) for name, figures in fit.record["parameters"].items() if name in fit.priors
+    )
+
+
+def _disputed(first: Fit, second: Fit, problem: Problem) -> str | None:
+    """Return the slope on which two models differ most, if they tell different stories.
+
+    On one scale, that is when its estimates lie far apart. Across scales, only signs compare, and only
+    those of terms that share no column with another.
+    """
+    formula, gaps = problem.design.encoding.formula, {}
+    for name in first.likelihood.locations:
+        terms, predictor = formula.sides[name].terms, problem.design.predictors[name]
+        uses = Counter(column for term in terms for factor in term for column in factor.expression.names)
+        alone = {term_name(t) for t in terms if all(uses[f.column] == 1 and not f.is_basis for f in t)}
+        for term, coefficient in zip(predictor.terms, first.draws.coefficients[name].names, strict=True):
+            a, b = (fit.record["parameters"][coefficient] for fit in (first, second))
+            if (term == "Intercept" and formula.curve is None) or not (a["sd"] and b["sd"]):
+                continue
+            scores = a["mean"] / a["sd"], b["mean"] / b["sd"]
+            flips = scores[0] * scores[1] < 0 and max(map(abs, scores)) > _APART
+            is_alike = first.spec.scale == second.spec.scale or formula.curve is not None
+            apart = abs(a["mean"] - b["mean"]) / (a["sd"] + b["sd"]) if is_alike else 0.0
+            if apart > _APART or (flips and (is_alike or term in alone)):
+                gaps[coefficient] = max(apart, abs(scores[0] - scores[1]) * flips)
+    return max(gaps, key=gaps.__getitem__, default=None)

@@ -1,0 +1,213 @@
+"""Put each failed check into words: what is wrong, and what to do next. Root causes come first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hoggfit.checks.assessment import Assessment
+from hoggfit.checks.balance import Total
+from hoggfit.model.response import Response
+from hoggfit.posterior import Fit
+from hoggfit.table.labels import backquoted
+
+BALANCE_CHECKS = ("balance", "balance_by_level")
+_OVERDISPERSED = 1.2
+
+
+@dataclass(frozen=True)
+class Complaint:
+    check: str
+    finding: str  # a clause about the model
+    remedy: str  # whole sentences
+    is_cause: bool = True  # and not a symptom that any other fault would have too
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.3g}"
+
+
+class Complaints:
+    """`reads_response` says that the ladder tries the likelihoods that suit the response by itself."""
+
+    def __init__(self, fit: Fit, found: Assessment, response: Response, reads_response: bool) -> None:
+        self._fit, self._found, self._response, self._reads_response = fit, found, response, reads_response
+        self._name = fit.encoding.response_name
+
+    def __iter__(self) -> Iterator[Complaint]:
+        for kind in (
+            self._zeros,
+            self._range,
+            self._balance,
+            self._patterns,
+            self._narrow,
+            self._modes,
+            self._shape,
+        ):
+            yield from kind()
+
+    def _zeros(self) -> Iterator[Complaint]:
+        zeros, small = (self._found.statistics.get(name) for name in ("zeros", "small_counts"))
+        if zeros is None:
+            return
+        too_many = zeros.observed > zeros.expected
+        finding = (
+            f"the data have too {'many' if too_many else 'few'} zeros, {zeros.observed:.0%} where it "
+            f"expects {zeros.expected:.0%}"
+        )
+        remedy = self._overdispersion or self._two_parts
+        if not too_many:
+            remedy = "Check whether rows with a zero were left out of the table, or cannot occur."
+        if zeros.fails:
+            yield Complaint("zeros", finding, remedy)
+        if small and small.fails:
+            gap = f"too few small counts above 0, {small.observed:.0%} where it expects {small.expected:.0%}"
+            is_spike = zeros.observed > zeros.high and not zeros.fails
+            finding = f"{finding}, and {gap}" if is_spike else f"the data have {gap}"
+            yield Complaint("small_counts", finding, remedy if too_many else self._other_likelihood, too_many)
+
+    @property
+    def _overdispersion(self) -> str | None:
+        """What to do, if the counts vary far more than a likelihood with no dispersion of its own allows."""
+        family = self._fit.family
+        if family.parameters or not (self._found.dispersion or 0) > _OVERDISPERSED:
+            return None
+        if family.is_count:
+            return "The counts vary more than Poisson allows. Try --family negative_binomial."
+        return "The counts vary more than their trials allow. Number the rows, and add (1 | row)."
+
+    @property
+    def _two_parts(self) -> str:
+        kind = "a count with extra" if self._response.may_be_counts else "an amount with"
+        return (
+            f"{self._name} is {kind} zeros, which needs a model of the zeros (zero-inflated, hurdle or "
+            f"Tweedie), and hoggfit has none. Fit I({self._left} > 0) as yes or no, and the rows above 0 "
+            "on their own."
+        )
+
+    @property
+    def _left(self) -> str:
+        response = self._fit.encoding.formula.response
+        return backquoted(response.text) if response.node.is_name else f"({response.text})"
+
+    @property
+    def _other_likelihood(self) -> str:
+        """What to do when the likelihood does not suit the kind of response."""
+        response, support = self._response, self._response.support
+        if response.is_rating:
+            return (
+                f"{self._name} has only the ranks 1 to {support.upper:g}, which needs an ordinal model, and "
+                "hoggfit has none. Rely on the signs alone, or fit the higher ranks as yes against the lower."
+            )
+        if response.zeros and support.lower == 0 and not response.may_be_counts:
+            return self._two_parts
+        family = "beta" if response.is_share else "poisson" if response.zeros else "gamma"
+        if support.lower == 0 and not (self._reads_response or self._fit.spec.is_bounded):
+            return f"Try --family {family}, with the response as it is."
+        if support.upper == 1 and not response.is_inside:
+            return "Give the counts behind the shares, with --trials."
+        return (
+            "Look for a missing predictor, interaction or group, or for a limit at which values were cut off."
+        )
+
+    def _range(self) -> Iterator[Complaint]:
+        impossible, support = self._found.impossible, self._response.support
+        if impossible.fails:
+            where = (
+                "go below 0"
+                if support.upper > 1e300
+                else f"leave the range {support.lower:g} to {support.upper:g}"
+            )
+            finding = (
+                f"{impossible.stray_intervals:.0%} of its intervals {where}, which {self._name} never does"
+            )
+            yield Complaint("impossible", finding, self._other_likelihood)
+
+    def _balance(self) -> Iterator[Complaint]:
+        def totals(total: Total) -> str:
+            return f"a total of {figure(total.expected)} where the data have {figure(total.observed)}"
+
+        if (balance := self._found.balance) is None:
+            return
+        remedy = self._other_likelihood
+        if self._response.is_amount:
+            remedy = f"For means and totals, fit {self._name} itself with --family gamma."
+        if not balance.is_biased:
+            remedy = (
+                "A few far rows make the difference. Do not use its totals until they are predicted well."
+            )
+        if not balance.overall.is_within():
+            yield Complaint("balance", f"it expects {totals(balance.overall)}", remedy)
+        elif balance.levels_off:
+            worst, *others = balance.levels_off
+            more = f", and is off for {', '.join(each.level for each in others)} too" * bool(others)
+            finding = f"for {worst.level} it expects {totals(worst)}{more}"
+            yield Complaint(
+                "balance_by_level",
+                finding,
+                "For totals by level, fit the mean itself, with --models normal, gamma or poisson.",
+            )
+
+    def _patterns(self) -> Iterator[Complaint]:
+        if serial := self._found.serial:
+            along = serial.time + f" within {serial.within}" * (serial.within is not None)
+            yield Complaint(
+                "serial",
+                f"its residuals have a serial correlation of {serial.correlation:.2f} along {along}",
+                f"It takes the rows as independent, so intervals may be {serial.inflation**0.5:.1f} times "
+                "too narrow, and a trend may be only drift. hoggfit has no autocorrelated noise: add the "
+                f"previous {self._name}, or the season, as a predictor, or model the changes.",
+            )
+        for curve in self._found.curves:
+            remedy = f"Let {curve.predictor} bend, by a log, a square or a spline."
+            yield Complaint("curvature", f"the residuals curve with {curve.predictor}", remedy)
+
+    def _narrow(self) -> Iterator[Complaint]:
+        if not self._found.too_narrow:
+            return
+        worst = self._found.too_narrow[0]
+        count = len({each.coefficient for each in self._found.too_narrow}) - 1
+        others = f", as are those of {count} more" * (count > 0)
+        cure = (
+            f"the rows of each {worst.factor} pull together, so let the coefficient vary by it"
+            if worst.factor
+            else "the scatter is uneven, so look for a missing predictor or a wrong row"
+        )
+        yield Complaint(
+            "robust_errors",
+            f"a robust estimate shows the interval of {worst.coefficient} to be {worst.ratio:.1f} times too "
+            f"narrow{others}",
+            f"Widen the intervals by as much, or mend the cause: {cure}.",
+            is_cause=worst.factor is not None and not self._found.serial,
+        )
+
+    def _modes(self) -> Iterator[Complaint]:
+        if count := self._fit.record["groups_in_one_mode"]:
+            finding = f"the rows of many groups fall in two clusters, and for {count:,} it follows only one"
+            remedy = "Correct the rows that it names as outliers before you rely on any one group's estimate."
+            yield Complaint("split_groups", finding, remedy)
+
+    def _shape(self) -> Iterator[Complaint]:
+        calibration, prob, remedy = self._found.calibration, self._fit.prob, self._other_likelihood
+        remedy = self._overdispersion or remedy
+        if self._fit.family.is_count and (self._found.dispersion or 1) < 1 / _OVERDISPERSED:
+            remedy = (
+                "The counts vary less than Poisson allows. If they have a known maximum, give it as --trials."
+            )
+        if self._response.is_rating:
+            remedy = self._other_likelihood
+        if calibration.at(prob).fails:
+            held = calibration.at(prob).observed
+            yield Complaint(
+                "coverage", f"its {prob:.0%} intervals hold {held:.0%} of left-out rows", remedy, False
+            )
+        if calibration.pit_fails:
+            distance = f"LOO-PIT is {calibration.pit_distance:.2f} from uniform"
+            yield Complaint("loo_pit", f"the shape of its errors is wrong ({distance})", remedy, False)
+        words = {"spread": ("less spread", "more spread"), "tails": ("lighter tails", "heavier tails")}
+        for name, statistic in self._found.statistics.items():
+            if statistic.fails and name in words:
+                word = words[name][int(statistic.observed > statistic.expected)]
+                yield Complaint(name, f"the data have {word} than it predicts", remedy, False)
+            elif statistic.fails and name in ("minimum", "maximum"):
+                observed, expected = figure(statistic.observed), figure(statistic.expected)
+                finding = f"the data's {name}, {observed}, is far beyond the {expected} that it expects"
+                yield Complaint(name, finding, f"Check the rows with the {name} for a mistake.")

@@ -1,0 +1,47 @@
+"""A rate that is weighted by its exposure is a count over that exposure."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hoggfit.formula import Design
+from hoggfit.table import Table
+
+_ROUNDING = 0.02  # how far from whole a rate times its exposure may be, since both were rounded
+_FEW_EVENTS, _MANY_ZEROS = 20, 0.1
+
+
+def as_counts(table: Table, design: Design, is_asked: bool) -> Design:
+    """Return the design as counts and exposures, if that is what it holds.
+
+    Unless a count model `is_asked` for, the counts must also be small and often zero: an average claim
+    times its number of claims may be whole too, and so is a share times its trials.
+    """
+    encoding, y = design.encoding, np.asarray(design.y)
+    if design.data.keys() != {"weights"} or not encoding.transform.is_identity or y.min() < 0:
+        return design
+    exposure = design.data["weights"]
+    counts = np.round(y * exposure)
+    slack = np.minimum(_ROUNDING * np.maximum(counts, 1), 0.2)
+    if (
+        (y % 1 == 0).all()
+        or (np.abs(y * exposure - counts) > slack).any()
+        or ((counts == 0) != (y == 0)).any()
+    ):
+        return design
+    may_be_shares = y.max() <= 1 and (exposure % 1 == 0).all()
+    are_rare = np.mean(y == 0) >= _MANY_ZEROS and np.median(counts[counts > 0]) <= _FEW_EVENTS
+    if not is_asked and (may_be_shares or not are_rare):
+        return design
+    column = encoding.roles.weights
+    table.notice(
+        f'"{encoding.response_name}" times "{column}" is a whole number, so it is fitted as that count with '
+        f'"{column}" as its exposure. Predictions are rates.'
+    )
+    roles = replace(encoding.roles, exposure=column, weights=None)
+    return replace(
+        design,
+        encoding=replace(encoding, roles=roles, step=1.0, is_rate=True),
+        y=counts,
+        data={"exposure": exposure},
+    )
