@@ -14,7 +14,7 @@ from hoggfit.checks.curvature import Curve, curves
 from hoggfit.checks.loo import Loo
 from hoggfit.checks.predictive import Impossible, Statistic, impossible_values, predictive_checks
 from hoggfit.checks.robust_errors import TooNarrow, narrow_intervals
-from hoggfit.checks.row_figures import fitted_values, row_figures
+from hoggfit.checks.row_figures import RowFigures, fitted_values, row_figures
 from hoggfit.checks.serial import Serial, serial_correlation
 from hoggfit.families.support import YES_OR_NO, Support
 from hoggfit.formula import Design
@@ -23,6 +23,7 @@ from hoggfit.posterior.fit import Fit
 
 _INFLUENTIAL = 5
 _OUTLIER_CHANCE = 0.01  # that a table of the right model has any row as far out
+_FAR, _FAR_SHARE, _MANY_ROWS, _MANY_SHARE = 3.0, 0.15, 10, 0.03
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Assessment:
     curves: list[Curve]
     too_narrow: list[TooNarrow]
     outlier_lines: Ints  # the farthest first
+    outliers_are_ordinary: bool
     dispersion: float | None
     separated: list[str] | None
     influential_rows: list[dict[str, Any]]
@@ -66,8 +68,7 @@ def assess(fit: Fit, design: Design, loo: Loo, support: Support) -> Assessment:
     trusted[np.argmax(loo.influence)] = False
     chosen = fit.likelihood.observations(design)
     observations, judged = design.take(chosen), pit_of(figures.cdf[chosen])
-    location = observations.predictors[fit.likelihood.locations[0]].X
-    serial = serial_correlation(residual_of(judged), observations)
+    serial, bends = _patterns(fit, observations, residual_of(judged), trusted[chosen])
     tests = {}
     if family.has_sigma:
         tests = residual_tests.fan_and_tails(
@@ -82,11 +83,10 @@ def assess(fit: Fit, design: Design, loo: Loo, support: Support) -> Assessment:
         impossible=impossible_values(fit, observations, support),
         balance=balance(design, fitted, figures.variance, repeats) if fit.has_mean else None,
         serial=serial,
-        curves=curves(
-            residual_of(judged), observations, location, trusted[chosen], serial.inflation if serial else 1
-        ),
+        curves=bends,
         too_narrow=[] if fit.record["second_mode_share"] else narrow_intervals(fit, design),
         outlier_lines=design.lines[is_outlier][np.argsort(-figures.pearson[is_outlier], kind="stable")],
+        outliers_are_ordinary=_outliers_are_ordinary(fit, figures),
         dispersion=float(np.average(figures.pearson, weights=counts)) if is_count else None,
         separated=_separating(fit, design, fitted) if family.is_discrete else None,
         influential_rows=[
@@ -96,6 +96,25 @@ def assess(fit: Fit, design: Design, loo: Loo, support: Support) -> Assessment:
         ],
         residual_tests=tests,
     )
+
+
+def _patterns(
+    fit: Fit, design: Design, residuals: Floats, trusted: Bools
+) -> tuple[Serial | None, list[Curve]]:
+    """Drift can pass for a bend in time, and a bend for drift, so each is judged with the other in mind."""
+    serial, X = serial_correlation(residuals, design), design.predictors[fit.likelihood.locations[0]].X
+    inflation = serial.inflation if serial and not serial.may_be_a_bend else 1.0
+    bends = curves(residuals, design, X, trusted, inflation)
+    is_a_bend = serial and serial.may_be_a_bend and serial.time in [curve.predictor for curve in bends]
+    return None if is_a_bend else serial, bends
+
+
+def _outliers_are_ordinary(fit: Fit, figures: RowFigures) -> bool:
+    """Whether a mixture's second part only reshapes the noise: it takes many rows, and hardly any are far."""
+    if (chances := figures.notes.get("outlier_probability")) is None:
+        return False
+    far = np.count_nonzero(figures.pearson > _FAR**2)
+    return bool(chances.sum() > max(_MANY_ROWS, _MANY_SHARE * len(chances), far / _FAR_SHARE))
 
 
 def _outliers(fit: Fit, cdf: Floats, notes: dict[str, Floats], count: float) -> Bools:

@@ -8,7 +8,7 @@ import pandas as pd
 from hoggfit.arrays import Floats, Ints
 from hoggfit.posterior import Fit
 
-_LEAST_DIFFERENCE, _LARGE_DIFFERENCE = 4.0, 10.0
+LEAST_DIFFERENCE, _LARGE_DIFFERENCE = 4.0, 10.0
 # Differences in log score are skewed, so two standard errors would be wrong in over 5% of exact ties.
 ERRORS, _ONE_SIDED_ERRORS = 2.5, 8.0
 
@@ -52,7 +52,7 @@ def clearly_better(differences: Floats, units: Units | None = None) -> bool:
     if not np.isfinite(total):
         return total > 0
     one_sided = float(2 * np.sum(np.minimum(units.by_unit(differences), 0) ** 2)) ** 0.5
-    return total > max(_LEAST_DIFFERENCE, ERRORS * error) or total > max(
+    return total > max(LEAST_DIFFERENCE, ERRORS * error) or total > max(
         _LARGE_DIFFERENCE, _ONE_SIDED_ERRORS * one_sided
     )
 

@@ -15,7 +15,7 @@ _REPLICATES, _CHECKED_ROWS = 200, 5000
 _RANGE_DRAWS, _RANGE_ROWS = 50, 2000
 # On large tables any flaw is significant, so to fail takes a flaw of this size too.
 _LEAST_RATIO, _LEAST_ZERO_GAP = 1.1, 0.02
-_SPIKE = 1.5
+_SPIKE = 2.0
 _TAIL = 0.03  # that of a 94% interval
 _FEW_STRAY, _MANY_STRAY, _UNLIKELY_COUNT = 0.02, 0.1, 7
 

@@ -8,6 +8,7 @@ from scipy import special
 from hoggfit.arrays import Floats, Ints
 from hoggfit.checks.loo import Loo
 from hoggfit.cores import spread
+from hoggfit.families.location_scale import LocationScale
 from hoggfit.formula import Design
 from hoggfit.posterior.fit import Fit
 from hoggfit.posterior.means import steady_means, typical_response
@@ -31,7 +32,9 @@ class RowFigures:
 
 def fitted_values(fit: Fit, design: Design) -> Floats:
     """Return each row's mean as predict gives it or, where there is none, its median."""
-    rows, fitted = fit.row_draws(design), np.empty(design.n_rows)
+    likelihood, fitted = fit.likelihood, np.empty(design.n_rows)
+    is_linear = isinstance(fit.family, LocationScale) and likelihood.is_straight
+    rows = RowDraws(fit.spec, fit.draws.mean() if is_linear else fit.draws, design)
 
     def work(chosen: Ints) -> None:
         with np.errstate(all="ignore"):

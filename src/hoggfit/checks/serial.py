@@ -24,6 +24,7 @@ class Serial:
     time: str
     within: str | None  # what tells one series from another
     correlation: float  # at a lag of one
+    may_be_a_bend: bool  # it does not survive a cubic in the time
 
     @property
     def inflation(self) -> float:
@@ -32,21 +33,23 @@ class Serial:
 
 
 def serial_correlation(residuals: Floats, design: Design) -> Serial | None:
-    """Return the clearest case, if there is one that a bend in the trend does not explain."""
+    """Return the clearest case, if there is one."""
     residuals, tested = np.clip(residuals, -3, 3), []
     for name, within, series in _series(design):
         time = np.asarray(design.columns[name], dtype=float)
         places = np.unique(time, return_inverse=True)[1]
         powers = np.vander(2 * (time - time.min()) / np.ptp(time) - 1, 4)
         straightened = residuals - powers @ np.linalg.lstsq(powers.T @ powers, residuals @ powers)[0]
-        correlation, pairs = _lag_one(straightened, series, places)
+        (plain, pairs), (left, _) = (_lag_one(each, series, places) for each in (residuals, straightened))
         if pairs >= _FEWEST_PAIRS:
-            found = Serial(name, within, max(correlation, _lag_one(residuals, series, places)[0]))
-            tested.append((correlation * np.sqrt(pairs), correlation > _LEAST_CORRELATION, found))
-    clear = [
-        (z, found) for z, large, found in tested if large and special.ndtr(-z) * len(tested) < _SIGNIFICANCE
-    ]
-    return max(clear, key=lambda each: each[0])[1] if clear else None
+            tested.append((name, within, max(plain, left), left, pairs))
+    errors, found = -special.ndtri(_SIGNIFICANCE / max(len(tested), 1)), []
+    for name, within, correlation, left, pairs in tested:
+        if correlation > (least := max(_LEAST_CORRELATION, errors / np.sqrt(pairs))):
+            found.append(
+                (left > least, correlation * np.sqrt(pairs), Serial(name, within, correlation, left <= least))
+            )
+    return max(found, key=lambda each: each[:2])[2] if found else None
 
 
 def _lag_one(residuals: Floats, series: Ints, places: Ints) -> tuple[float, int]:

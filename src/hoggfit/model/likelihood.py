@@ -52,6 +52,11 @@ class Likelihood:
         return tuple(name for name in self.predictors if name != "sigma")
 
     @property
+    def is_straight(self) -> bool:
+        """Whether the response's location is a linear function of the coefficients."""
+        return self.link == "identity" and self.transform.is_affine and self.curve is None
+
+    @property
     def curve_columns(self) -> tuple[str, ...]:
         return tuple(sorted(set(self.curve.names) - set(self.locations))) if self.curve else ()
 

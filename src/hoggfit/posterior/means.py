@@ -35,7 +35,7 @@ def steady_means(likelihood: Likelihood, draws: Floats) -> Means:
     """
     means = draws.mean(axis=1)
     found = Means(means, *np.zeros((2, len(means)), dtype=bool))
-    if likelihood.link != "log" and likelihood.transform.is_affine and likelihood.curve is None:
+    if likelihood.is_straight or likelihood.family.support.upper == 1:
         return found
     low, high = draws.min(axis=1), draws.max(axis=1)
     for row in np.flatnonzero((high - low > _FAR * np.minimum(means - low, high - means)) | np.isinf(means)):

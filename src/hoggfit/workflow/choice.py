@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hoggfit.checks.comparison import beats
+from hoggfit.checks.comparison import LEAST_DIFFERENCE, beats
 from hoggfit.formula import Formula
 from hoggfit.formula.terms import term_name
 from hoggfit.model.spec import Spec
 from hoggfit.posterior import Fit
-from hoggfit.workflow.complaints import BALANCE_CHECKS
+from hoggfit.workflow.complaints import BALANCE_CHECKS, FALSE_OUTLIERS
 from hoggfit.workflow.plan import FAN
 from hoggfit.workflow.problem import Problem
 
@@ -22,6 +22,7 @@ RULE = (
     "and by more than 2.5 standard errors of the difference, or by more than 10 and by far more than the "
     "rows in the lower model's favour could undo."
 )
+_NOTHING = 1.0  # in elpd
 _APART = 2.0  # posterior sds: from zero, or from each of two estimates, so that their intervals do not meet
 
 
@@ -37,7 +38,7 @@ class Preference(NamedTuple):
 @dataclass(frozen=True)
 class Disagreement:
     other: str  # the tied model that would otherwise have been best
-    coefficient: str
+    coefficient: str | None  # None if they differ on whether there are outliers
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Choice:
     eligible: list[str]
     tied: list[str]  # the eligible models that are not clearly below the top one of them
     settled_by: list[str]  # the fields of `Preference` on which the others among them lost
-    passed_over: str | None  # the top scorer with the formula's terms, if it lacks a sound mean
+    passed_over: str | None  # the top scorer with the formula's terms, if it is not eligible
     for_totals: str | None  # a model with sound totals, if the best one's are not
     disagreement: Disagreement | None
 
@@ -66,14 +67,22 @@ def choose(fits: dict[str, Fit], problem: Problem) -> Choice | None:
     whole = [fit for fit in fits.values() if fit.converged and stated_terms(fit.spec, formula) == most]
     if not whole:
         return None
-    eligible = whole
+    eligible = [fit for fit in whole if FALSE_OUTLIERS not in fit.record["checks"]["failed"]] or whole
     if formula.transform.is_affine:
-        eligible = (
-            [fit for fit in whole if fit.is_balanced] or [fit for fit in whole if fit.has_mean] or whole
-        )
+        with_mean = [fit for fit in eligible if fit.has_mean]
+        eligible = [fit for fit in with_mean if fit.is_balanced] or with_mean or eligible
     top, highest = max(eligible, key=score), max(whole, key=score)
-    tied = [fit for fit in eligible if not beats(top, fit)]
-    preferences = {fit: _preference(fit, problem) for fit in tied}
+    preferences = {fit: _preference(fit, problem) for fit in eligible}
+    beaten = [fit for fit in eligible if beats(top, fit)]
+    # A model that adds nothing to a plainer one that lost is no contender, though noise may blur its own loss.
+    tied = [
+        fit
+        for fit in eligible
+        if fit not in beaten
+        and not any(
+            preferences[loser] < preferences[fit] and score(fit) < score(loser) + _NOTHING for loser in beaten
+        )
+    ]
     best, disagreement = min(tied, key=preferences.__getitem__), None
     lost_on = {
         next(
@@ -84,10 +93,12 @@ def choose(fits: dict[str, Fit], problem: Problem) -> Choice | None:
             ),
             None,
         )
-        for other in preferences.values()
+        for other in map(preferences.__getitem__, tied)
     }
     for other in sorted(tied, key=score, reverse=True):
-        if score(other) > score(best) and (coefficient := _disputed(best, other, problem)):
+        if score(other) <= score(best):
+            break
+        if (coefficient := _disputed(best, other, problem)) or _alone_sees_outliers(other, best):
             best, disagreement = other, Disagreement(best.name, coefficient)
     return Choice(
         best.name,
@@ -129,6 +140,11 @@ def _parameter_count(fit: Fit) -> float:
     return effects + sum(
         bool(figures["sd"]) for name, figures in fit.record["parameters"].items() if name in fit.priors
     )
+
+
+def _alone_sees_outliers(fit: Fit, other: Fit) -> bool:
+    sees = fit.family.is_robust and fit.record["checks"]["outliers"]["count"] > 0
+    return sees and not other.family.is_robust and score(fit) - score(other) > LEAST_DIFFERENCE
 
 
 def _disputed(first: Fit, second: Fit, problem: Problem) -> str | None:

@@ -9,7 +9,9 @@ from hoggfit.model.response import Response
 from hoggfit.posterior import Fit
 from hoggfit.table.labels import backquoted
 
+FALSE_OUTLIERS = "false_outliers"
 BALANCE_CHECKS = ("balance", "balance_by_level")
+LOOK_FURTHER = "Look for a missing predictor, interaction or group, or for a limit that cut values off."
 _OVERDISPERSED = 1.2
 
 
@@ -39,7 +41,7 @@ class Complaints:
             self._balance,
             self._patterns,
             self._narrow,
-            self._modes,
+            self._robustness,
             self._shape,
         ):
             yield from kind()
@@ -104,9 +106,7 @@ class Complaints:
             return f"Try --family {family}, with the response as it is."
         if support.upper == 1 and not response.is_inside:
             return "Give the counts behind the shares, with --trials."
-        return (
-            "Look for a missing predictor, interaction or group, or for a limit at which values were cut off."
-        )
+        return LOOK_FURTHER
 
     def _range(self) -> Iterator[Complaint]:
         impossible, support = self._found.impossible, self._response.support
@@ -179,7 +179,12 @@ class Complaints:
             is_cause=worst.factor is not None and not self._found.serial,
         )
 
-    def _modes(self) -> Iterator[Complaint]:
+    def _robustness(self) -> Iterator[Complaint]:
+        if self._found.outliers_are_ordinary:
+            finding = "the rows that it takes for outliers are not far from the line"
+            yield Complaint(
+                FALSE_OUTLIERS, finding, "Its slopes are for the other rows alone. Use a model of all."
+            )
         if count := self._fit.record["groups_in_one_mode"]:
             finding = f"the rows of many groups fall in two clusters, and for {count:,} it follows only one"
             remedy = "Correct the rows that it names as outliers before you rely on any one group's estimate."

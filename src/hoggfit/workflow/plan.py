@@ -67,7 +67,9 @@ def make_plan(asked: Spec | None, design: Design, response: Response, statements
     later = ["mixture"] * ((is_open or "se" in design.data) and first.likelihood != "mixture")
     if is_open and reads:
         # A weight means one thing to a count and another to a measurement, so the two would not compare.
-        later += ["poisson", "negative_binomial"] * (response.may_be_counts and "weights" not in design.data)
+        if response.may_be_counts and "weights" not in design.data:
+            # Large numbers are seldom Poisson, and the negative binomial tells cheaply whether they can be.
+            later += ["poisson", "negative_binomial"][:: 1 if response.is_small else -1]
         later += ["gamma", "log_y"] * response.is_amount + ["beta"] * response.is_share
 
     def specs(names: list[str]) -> list[Spec]:

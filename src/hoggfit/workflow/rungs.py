@@ -14,6 +14,8 @@ from hoggfit.workflow.plan import FAN, GROUPS, Plan
 
 type Rung = tuple[Spec, str]
 
+_HOPELESS_SPREAD = 3
+
 
 class Rungs:
     """Yields the ladder's models. The caller adds each one's fit to `fits` before asking for the next."""
@@ -29,9 +31,9 @@ class Rungs:
         )
 
     def is_essential(self, spec: Spec) -> bool:
-        """Whether it has the formula's group terms, and is not just one more reading of the response."""
-        is_own = spec.minus(FAN, GROUPS) not in self._plan.later or self._formula.has_sigma
-        return is_own and (spec.has_groups or not self._formula.has_groups)
+        """Whether it has just the formula's terms, and the first likelihood or a rival of its own."""
+        formula, is_own = self._formula, spec.minus(FAN, GROUPS) not in self._plan.later
+        return is_own and (spec.has_groups, FAN in spec.traits) == (formula.has_groups, formula.has_sigma)
 
     def _proposals(self) -> Iterator[Rung]:
         first, plan = self._first, self._plan
@@ -43,12 +45,22 @@ class Rungs:
         yield (base := first.plus(*groups)), "The formula has group terms."
         later = [spec.plus(*groups, *[FAN] * self._must_fan(spec)) for spec in plan.later]
         for spec in later:
-            yield spec, _why_later(spec)
+            if not self._is_hopeless(spec):
+                yield spec, _why_later(spec)
         if not self._is_on_the_wrong_scale(base, later):
             yield from self._combine(base, [rival.plus(*groups) for rival in plan.rivals])
         for spec in later:
             if self._shows(spec, "fan_p") and self._is_a_contender(spec):
                 yield spec.plus(FAN), f"Because the residuals of {spec.name} fan out."
+
+    def _is_hopeless(self, spec: Spec) -> bool:
+        """Whether it is a count model with no dispersion, where its rival has found a vast one."""
+        for name in spec.family.rivals * spec.family.is_count:
+            fit = self.fits.get(Spec.parse(name).plus(*spec.traits))
+            if fit and fit.converged and fit.rows is not None:
+                typical = {"mu": fit.rows["fitted"].median(), **fit.record["noise"]}
+                return bool(fit.family.spread(typical) > _HOPELESS_SPREAD * spec.family.spread(typical))
+        return False
 
     def _must_fan(self, spec: Spec) -> bool:
         return self._formula.has_sigma and spec.plus(FAN) in self._possible

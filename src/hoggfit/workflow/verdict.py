@@ -7,7 +7,7 @@ from hoggfit.errors import name_lines
 from hoggfit.posterior import Fit, OlsFit
 from hoggfit.workflow.advice import Suggestion
 from hoggfit.workflow.choice import Choice, score, stated_terms
-from hoggfit.workflow.complaints import BALANCE_CHECKS, figure
+from hoggfit.workflow.complaints import BALANCE_CHECKS, FALSE_OUTLIERS, LOOK_FURTHER, figure
 from hoggfit.workflow.findings import failure, finding, listed, outliers, tails
 
 _METHODS = {
@@ -68,9 +68,15 @@ def _for_totals(fit: Fit) -> str:
     return f"For means and totals, as in pricing, {fit.name} has sound ones{caveat}."
 
 
-def _estimate(fit: Fit, name: str) -> str:
-    figures = fit.record["parameters"][name]
-    return f"{figure(figures['mean'])} ± {figure(figures['sd'])}"
+def _stories(best: Fit, other: Fit, coefficient: str | None) -> str:
+    if coefficient is None:
+        return f"{best.name} sets some rows apart as outliers, and {other.name} fits them with the rest"
+    a, b = (
+        f"{figure(each['mean'])} ± {figure(each['sd'])}"
+        for each in (best.record["parameters"][coefficient], other.record["parameters"][coefficient])
+    )
+    scales = "" if best.spec.scale == other.spec.scale else ", on another scale"
+    return f"{coefficient} is {a} under {best.name}, and {b} under {other.name}{scales}"
 
 
 def _gap(first: Fit, second: Fit) -> str:
@@ -84,13 +90,8 @@ def _choice(fits: Mapping[str, Fit], choice: Choice) -> Iterator[str]:
     below = [fits[name] for name in choice.eligible if name != choice.best]
     if dispute := choice.disagreement:
         other = fits[dispute.other]
-        a, b = (_estimate(fit, dispute.coefficient) for fit in (best, other))
-        scales = "" if best.spec.scale == other.spec.scale else ", on another scale"
         yield f"{opening}: it leads {other.name} by {_gap(best, other)} in elpd, which is not decisive."
-        yield (
-            f"The two tell different stories: {dispute.coefficient} is {a} under {best.name}, and {b} under "
-            f"{other.name}{scales}."
-        )
+        yield f"The two tell different stories: {_stories(best, other, dispute.coefficient)}."
     elif others:
         virtues = listed([_VIRTUES[field] for field in choice.settled_by or ["complexity"]])
         yield f"{opening}: it cannot be told apart from {listed(others)}, and it {virtues}."
@@ -103,9 +104,12 @@ def _choice(fits: Mapping[str, Fit], choice: Choice) -> Iterator[str]:
         beaten = f"the next, {runner.name}, by {_gap(best, runner)} in elpd"
         yield f"{opening}: it clearly beats {beaten}.{lopsided}"
     else:
-        kinds = ["with all of the formula's terms"] * any(_is_yardstick(fit, best) for fit in fits.values())
-        kinds += ["with a sound mean"] * (choice.passed_over is not None)
-        which = f"{' and '.join(kinds)} that" if kinds else "that was fitted and"
+        terms = (
+            "with all of the formula's terms that"
+            if any(_is_yardstick(f, best) for f in fits.values())
+            else ""
+        )
+        which = "that is not passed over and" if choice.passed_over else terms or "that was fitted and"
         yield f"{opening}, the only Bayesian one {which} passed the gate."
 
 
@@ -119,12 +123,9 @@ def _others(fits: Mapping[str, Fit], choice: Choice) -> Iterator[str]:
     best = fits[choice.best]
     if choice.passed_over:
         other = fits[choice.passed_over]
-        off = [
-            each["finding"]
-            for each in other.record["checks"]["complaints"]
-            if each["check"] in BALANCE_CHECKS
-        ]
-        fault = off[0] if other.has_mean and off else "it has no sound mean"
+        bars = (FALSE_OUTLIERS, *BALANCE_CHECKS * other.has_mean)
+        found = [each["finding"] for each in other.record["checks"]["complaints"] if each["check"] in bars]
+        fault = found[0] if found else "it has no sound mean"
         yield f"{other.name} scores higher, by {_gap(other, best)}, and was passed over: {fault}."
     if yardsticks := [fit for fit in fits.values() if _is_yardstick(fit, best) and beats(fit, best)]:
         other = max(yardsticks, key=score)
@@ -137,9 +138,9 @@ def _complaints(best: Fit, suggestion: Suggestion | None) -> Iterator[str]:
         yield f"Even the best model fits badly: {'; '.join(each['finding'] for each in complaints)}."
     # A wrong shape follows from any of the other faults, so its remedy is given only when it stands alone.
     causes = [each for each in complaints if each["is_cause"]] or complaints
-    yield from dict.fromkeys(
-        each["remedy"] for each in causes if not (suggestion and each["check"] == "curvature")
-    )
+    if suggestion:
+        causes = [each for each in causes if each["check"] != "curvature" and each["remedy"] != LOOK_FURTHER]
+    yield from dict.fromkeys(each["remedy"] for each in causes)
     if suggestion:
         sample = f" on a sample of {suggestion.rows:,} rows" * (
             best.rows is not None and suggestion.rows < len(best.rows)
