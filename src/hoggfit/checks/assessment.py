@@ -38,6 +38,7 @@ class Assessment:
     curves: list[Curve]
     too_narrow: list[TooNarrow]
     outlier_lines: Ints  # the farthest first
+    farthest: float  # of any row from its centre, in the likelihood's scales
     outliers_are_ordinary: bool
     dispersion: float | None
     separated: list[str] | None
@@ -68,7 +69,9 @@ def assess(fit: Fit, design: Design, loo: Loo, support: Support) -> Assessment:
     trusted[np.argmax(loo.influence)] = False
     chosen = fit.likelihood.observations(design)
     observations, judged = design.take(chosen), pit_of(figures.cdf[chosen])
-    serial, bends = _patterns(fit, observations, residual_of(judged), trusted[chosen])
+    # Spreading a rounded value over its step would only blur a pattern. A count needs it, to look Normal.
+    steady = judged if family.is_discrete else figures.cdf.mean(axis=1)
+    serial, bends = _patterns(fit, observations, residual_of(steady), trusted[chosen])
     tests = {}
     if family.has_sigma:
         tests = residual_tests.fan_and_tails(
@@ -79,13 +82,16 @@ def assess(fit: Fit, design: Design, loo: Loo, support: Support) -> Assessment:
         rows=pd.DataFrame(columns, copy=False),
         p_loo=float(counts @ (loo.lpd - loo.elpd)),
         calibration=calibration(judged, fit.prob),
-        statistics=predictive_checks(fit, observations),
+        statistics=predictive_checks(fit, observations, support),
         impossible=impossible_values(fit, observations, support),
-        balance=balance(design, fitted, figures.variance, repeats) if fit.has_mean else None,
+        balance=balance(design, fitted, figures.variance, repeats, family.is_discrete)
+        if fit.has_mean
+        else None,
         serial=serial,
         curves=bends,
         too_narrow=[] if fit.record["second_mode_share"] else narrow_intervals(fit, design),
         outlier_lines=design.lines[is_outlier][np.argsort(-figures.pearson[is_outlier], kind="stable")],
+        farthest=float(np.sqrt(np.fmax.reduce(figures.pearson))),
         outliers_are_ordinary=_outliers_are_ordinary(fit, figures),
         dispersion=float(np.average(figures.pearson, weights=counts)) if is_count else None,
         separated=_separating(fit, design, fitted) if family.is_discrete else None,

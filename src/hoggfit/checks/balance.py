@@ -41,7 +41,9 @@ class Balance:
 
 
 @np.errstate(all="ignore")
-def balance(design: Design, fitted: Floats, variance: Floats, repeats: Floats | None) -> Balance:
+def balance(
+    design: Design, fitted: Floats, variance: Floats, repeats: Floats | None, is_discrete: bool
+) -> Balance:
     """Standard errors come from the residuals, since a wrong likelihood would misjudge its own."""
     assert design.y is not None
     y, weights = design.y, design.data.get("weights", np.ones(design.n_rows))
@@ -70,7 +72,10 @@ def balance(design: Design, fitted: Floats, variance: Floats, repeats: Floats | 
     errors = -special.ndtri(_LEVEL_SIGNIFICANCE / 2 / max(len(totals), 1))
     off = [total for total in totals if not total.is_within(_LEVEL_SHARE, errors)]
     off.sort(key=lambda total: -abs(total.expected - total.observed) / total.error)
-    lenient = replace(overall, error=float(np.sqrt(squared_weights @ (y - fitted) ** 2)))
+    # Models of counts share one form of mean, so they get the error of their own predicted total too: the
+    # rows' variance, and as much again for the coefficients.
+    own = 2 * squared_weights @ variance if is_discrete else 0.0
+    lenient = replace(overall, error=float(np.sqrt(np.fmax(squared_weights @ (y - fitted) ** 2, own))))
     is_hopeless = not (overall.is_within() or abs(overall.ratio or 1) < _HOPELESS)
     is_biased = not lenient.is_within() or is_hopeless or bool(off and overall.is_within())
     return Balance(overall, off[:_MOST_LISTED], is_biased)

@@ -10,7 +10,8 @@ from hoggfit.arrays import Bools, Floats
 from hoggfit.checks.residual_tests import enough_rows, orthonormal
 from hoggfit.formula import Design
 
-_SIGNIFICANCE, _LEAST_SHARE, _MOST_CURVES = 0.001, 0.005, 3
+_SIGNIFICANCE, _LEAST_SHARE, _MOST_CURVES = 0.005, 0.005, 3
+_FARTHEST = 3.0  # standard deviations
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,17 @@ def curves(residuals: Floats, design: Design, X: Floats, trusted: Bools, inflati
     while powers and len(found) < _MOST_CURVES and (freedom := len(left) - basis.shape[1] - 4) > 5:
         left = left - basis @ (left @ basis)
         news = {name: _new_directions(columns, basis) for name, columns in powers.items()}
-        shares = {name: float(((new @ left) ** 2).sum() / (left @ left)) for name, new in news.items()}
-        name = max(shares, key=shares.__getitem__)
-        share, count = min(shares[name], 1 - 1e-12), int(news[name].any(axis=1).sum())
+        gains = {name: (new @ left) ** 2 / (left @ left) for name, new in news.items()}
+        name = max(gains, key=lambda name: gains[name].sum())
+        share, count = min(gains[name].sum(), 1 - 1e-12), int(news[name].any(axis=1).sum())
         if not share > _LEAST_SHARE:
             break
-        p = special.fdtrc(count, freedom, share / count / ((1 - share) / freedom) / inflation) * len(numeric)
-        if not p < _SIGNIFICANCE:
+        # A plain bend is the commonest, and a few rows show it only when it is tested alone.
+        tests = [(count, share), (1, gains[name][1])]
+        p = min(
+            special.fdtrc(k, freedom, gain / k / ((1 - share) / freedom) / inflation) for k, gain in tests
+        )
+        if not (p := p * len(tests) * len(numeric)) < _SIGNIFICANCE:
             break
         found.append(Curve(name, float(p), share))
         basis = np.hstack([basis, news[name].T])
@@ -54,8 +59,10 @@ def curves(residuals: Floats, design: Design, X: Floats, trusted: Bools, inflati
 
 
 def _powers(x: Floats) -> Floats:
-    """They are powers of x's Normal scores, so that a few far values cannot take a cubic for themselves."""
-    scores = special.ndtri((pd.Series(x).rank().to_numpy() - 0.5) / len(x))
+    """Where x has far values its Normal scores stand in, or those few would take a cubic for themselves."""
+    scores = (x - x.mean()) / (x.std() or 1.0)
+    if np.abs(scores).max() > _FARTHEST:
+        scores = special.ndtri((pd.Series(x).rank().to_numpy() - 0.5) / len(x))
     powers = np.array([scores, scores**2, scores**3])
     return powers - powers.mean(axis=1, keepdims=True)
 

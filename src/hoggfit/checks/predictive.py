@@ -51,7 +51,7 @@ def _sample(rows: RowDraws, most: int) -> Ints:
     return rows.order()[np.sort(keyed_generator("rows").permutation(rows.design.n_rows)[:most])]
 
 
-def predictive_checks(fit: Fit, design: Design) -> dict[str, Statistic]:
+def predictive_checks(fit: Fit, design: Design, support: Support) -> dict[str, Statistic]:
     """Spread and tails are of standardised residuals, each replicate against its own draw."""
     assert design.y is not None
     rows, family = fit.row_draws(design, _REPLICATES), fit.family
@@ -80,7 +80,7 @@ def predictive_checks(fit: Fit, design: Design) -> dict[str, Statistic]:
     statistics = {"spread": np.sqrt(squares), "tails": np.sqrt(squares) / np.where(sizes > 0, sizes, np.nan)}
     if family.support != YES_OR_NO:
         statistics["minimum"], statistics["maximum"] = extremes if transform.increasing else extremes[::-1]
-    if family.is_discrete or (design.y == 0).any():
+    if family.is_discrete or (support.lower == 0 and (design.y == 0).any()):
         statistics["zeros"] = zeros
     if small:
         # A wide count model can match the zeros by promising far too many of the counts just above them.

@@ -35,8 +35,12 @@ class Mixture(Family):
         Parameter(
             "outlier_mean", lambda s: Prior("Normal", (s.centre, s.spread)), floor=-math.inf, kind="place"
         ),
-        # Kept away from 0, where the background would collapse onto a single point.
-        Parameter("outlier_sd", lambda s: Prior("LogNormal", (math.log(1.5 * s.spread), 0.7)), kind="scale"),
+        # Kept broad, or the background would take a heap of values, or the bulk of them, for its own.
+        Parameter(
+            "outlier_sd",
+            lambda s: Prior("LogNormal", (math.log(1.5 * s.spread), 0.7), 0.5 * s.spread),
+            kind="scale",
+        ),
     )
     roles = ("weights", "se")
     is_robust = True

@@ -214,8 +214,11 @@ class Builder:
                 continue
             belief = self.lookup.find(name, floor=parameter.floor)
             if belief is None:
-                floor = sigma_floor if parameter.kind == "scale" else parameter.floor
-                belief = replace(parameter.default_prior(scales), floor=floor)
+                belief = parameter.default_prior(scales)
+                floor = max(
+                    belief.floor, parameter.floor, sigma_floor if parameter.kind == "scale" else -np.inf
+                )
+                belief = replace(belief, floor=floor)
             if (belief.upper if isinstance(belief, Prior) else belief) > parameter.ceiling:
                 raise InputError(
                     f'--prior: "{name}" cannot pass {parameter.ceiling:g}. Give it a Uniform prior.'

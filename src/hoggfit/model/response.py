@@ -9,7 +9,7 @@ from hoggfit.arrays import Floats
 from hoggfit.families.support import Support
 from hoggfit.formula import Design
 
-_MANY_ZEROS = 0.1  # a share that no rounded measurement would have
+MANY_ZEROS = 0.1  # a share that no rounded measurement would have
 _SMALL_COUNT = 100  # a median below which whole numbers are more likely counted than measured
 _LONGEST_SCALE, _TOP_ROWS, _TOP_SHARE = 10, 4, 0.03
 _PILE, _PILE_RATIO = 0.25, 10
@@ -58,7 +58,11 @@ class Response:
 
     @property
     def is_plainly_counts(self) -> bool:
-        return self.may_be_counts and self.support.step == 1 and self.is_small and self.zeros >= _MANY_ZEROS
+        return self.may_be_counts and self.support.step == 1 and self.is_small and self.has_many_zeros
+
+    @property
+    def has_many_zeros(self) -> bool:
+        return self.support.lower == 0 and self.zeros >= MANY_ZEROS
 
     @property
     def is_amount(self) -> bool:

@@ -1,7 +1,7 @@
 """Find a formula that does clearly better than the user's, by trying it."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -17,6 +17,7 @@ from hoggfit.table import Table
 from hoggfit.table.labels import backquoted
 from hoggfit.workflow.choice import score
 from hoggfit.workflow.fitting import fit_model
+from hoggfit.workflow.plan import FAN
 from hoggfit.workflow.problem import Problem, prepare
 
 MOST_ROWS = 5000
@@ -42,9 +43,11 @@ class _Trial:
     predictors: list[str]
 
 
-def suggest(problem: Problem, best: Fit, on_log_scale: Fit | None) -> Suggestion | None:
-    """Return the plainest change that clearly helps. A log is also tried with the model `on_log_scale`."""
-    if not (trials := list(_trials(problem, best, on_log_scale))):
+def suggest(problem: Problem, best: Fit, fits: Iterable[Fit]) -> Suggestion | None:
+    """Return the plainest change that clearly helps."""
+    traits = best.spec.traits - {"log_y", FAN}
+    alike = [fit for fit in fits if fit.converged and fit.spec.traits - {"log_y"} == traits]
+    if not (trials := list(_trials(problem, best, [fit for fit in alike if not fit.family.is_robust]))):
         return None
     log.info("Trying %d other formula%s", len(trials), "s" * (len(trials) > 1))
     rows = problem.design.rows
@@ -61,12 +64,16 @@ def suggest(problem: Problem, best: Fit, on_log_scale: Fit | None) -> Suggestion
     return Suggestion(trial.formula, trial.model, trial.predictors, gain, error, table.n_rows)
 
 
-def _trials(problem: Problem, best: Fit, on_log_scale: Fit | None) -> Iterator[_Trial]:
-    """The plainest come first."""
+def _trials(problem: Problem, best: Fit, plain: list[Fit]) -> Iterator[_Trial]:
+    """The plainest come first. `plain` are the fits with the same groups, and no fan or heavy tails."""
     formula, variables = parse(problem.options.formula), problem.design.encoding.variables
     if formula.curve is not None:
         return
-    curved = [each["predictor"] for each in best.record["checks"]["curvature"]]
+    # A fan or heavy tails can soak up a bend, which the plain model on the same scale still shows.
+    witnesses = [best, *[fit for fit in plain if fit.spec.scale == best.spec.scale][:1] * (best not in plain)]
+    witness = next((fit for fit in witnesses if fit.record["checks"]["curvature"]), best)
+    curved = [each["predictor"] for each in witness.record["checks"]["curvature"]]
+    on_log_scale = max((fit for fit in plain if fit.spec.scale == "log"), key=score, default=witness)
     factors = [factor for term in formula.sides["mu"].terms for factor in term]
     positive = [
         name
@@ -80,12 +87,10 @@ def _trials(problem: Problem, best: Fit, on_log_scale: Fit | None) -> Iterator[_
         changed = formula
         for name in logged:
             changed = parse(changed.with_instead(name, _log_of(name, problem)))
-        yield from (
-            _Trial(changed.text, fit.name, logged) for fit in dict.fromkeys([best, on_log_scale or best])
-        )
+        yield from (_Trial(changed.text, fit.name, logged) for fit in dict.fromkeys([witness, on_log_scale]))
     for name in curved[:1]:
-        yield _Trial(formula.with_term(f"I({backquoted(name)}^2)"), best.name, [name])
-        yield _Trial(formula.with_instead(name, f"bs({backquoted(name)}, df=5)"), best.name, [name])
+        yield _Trial(formula.with_term(f"I({backquoted(name)}^2)"), witness.name, [name])
+        yield _Trial(formula.with_instead(name, f"bs({backquoted(name)}, df=5)"), witness.name, [name])
 
 
 def _is_skewed(values: Floats) -> bool:

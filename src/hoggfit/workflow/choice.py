@@ -9,7 +9,7 @@ from hoggfit.formula import Formula
 from hoggfit.formula.terms import term_name
 from hoggfit.model.spec import Spec
 from hoggfit.posterior import Fit
-from hoggfit.workflow.complaints import BALANCE_CHECKS, FALSE_OUTLIERS
+from hoggfit.workflow.complaints import BALANCE_CHECKS, FALSE_OUTLIERS, FORMULA_CHECKS
 from hoggfit.workflow.plan import FAN
 from hoggfit.workflow.problem import Problem
 
@@ -22,6 +22,7 @@ RULE = (
     "and by more than 2.5 standard errors of the difference, or by more than 10 and by far more than the "
     "rows in the lower model's favour could undo."
 )
+_GROSS = 7.0  # scales from the line
 _NOTHING = 1.0  # in elpd
 _APART = 2.0  # posterior sds: from zero, or from each of two estimates, so that their intervals do not meet
 
@@ -31,6 +32,7 @@ class Preference(NamedTuple):
 
     fails_checks: bool
     strays: bool
+    faults_of_likelihood: int
     distance_from_own_scale: int
     complexity: tuple[float, ...]
 
@@ -74,7 +76,7 @@ def choose(fits: dict[str, Fit], problem: Problem) -> Choice | None:
     top, highest = max(eligible, key=score), max(whole, key=score)
     preferences = {fit: _preference(fit, problem) for fit in eligible}
     beaten = [fit for fit in eligible if beats(top, fit)]
-    # A model that adds nothing to a plainer one that lost is no contender, though noise may blur its own loss.
+    # A model that adds nothing to a plainer loser is no contender, though noise may blur its own loss.
     tied = [
         fit
         for fit in eligible
@@ -129,6 +131,7 @@ def _preference(fit: Fit, problem: Problem) -> Preference:
     return Preference(
         bool(checks["failed"]),
         checks["impossible"]["strays"],
+        len(set(checks["failed"]) - set(FORMULA_CHECKS)),
         (not is_own_scale) + ("log_y" in spec.traits),
         (size, family.is_discrete, len(family.parameters), -score(fit)),
     )
@@ -143,7 +146,7 @@ def _parameter_count(fit: Fit) -> float:
 
 
 def _alone_sees_outliers(fit: Fit, other: Fit) -> bool:
-    sees = fit.family.is_robust and fit.record["checks"]["outliers"]["count"] > 0
+    sees = fit.family.is_robust and (fit.record["checks"]["outliers"]["farthest"] or 0) > _GROSS
     return sees and not other.family.is_robust and score(fit) - score(other) > LEAST_DIFFERENCE
 
 

@@ -10,6 +10,7 @@ from hoggfit.posterior import Fit
 from hoggfit.table.labels import backquoted
 
 FALSE_OUTLIERS = "false_outliers"
+FORMULA_CHECKS = ("serial", "curvature", "robust_errors")  # another likelihood seldom mends these
 BALANCE_CHECKS = ("balance", "balance_by_level")
 LOOK_FURTHER = "Look for a missing predictor, interaction or group, or for a limit that cut values off."
 _OVERDISPERSED = 1.2
@@ -73,7 +74,7 @@ class Complaints:
         if family.parameters or not (self._found.dispersion or 0) > _OVERDISPERSED:
             return None
         if family.is_count:
-            return "The counts vary more than Poisson allows. Try --family negative_binomial."
+            return "The counts vary more than Poisson allows. For intervals, use negative_binomial."
         return "The counts vary more than their trials allow. Number the rows, and add (1 | row)."
 
     @property
@@ -119,7 +120,10 @@ class Complaints:
             finding = (
                 f"{impossible.stray_intervals:.0%} of its intervals {where}, which {self._name} never does"
             )
-            yield Complaint("impossible", finding, self._other_likelihood)
+            remedy = self._other_likelihood
+            if remedy == LOOK_FURTHER:
+                remedy = f"If {self._name} can go there, this does no harm. Otherwise, model its log."
+            yield Complaint("impossible", finding, remedy)
 
     def _balance(self) -> Iterator[Complaint]:
         def totals(total: Total) -> str:
@@ -154,7 +158,7 @@ class Complaints:
                 f"its residuals have a serial correlation of {serial.correlation:.2f} along {along}",
                 f"It takes the rows as independent, so intervals may be {serial.inflation**0.5:.1f} times "
                 "too narrow, and a trend may be only drift. hoggfit has no autocorrelated noise: add the "
-                f"previous {self._name}, or the season, as a predictor, or model the changes.",
+                f"previous {self._name}, the season or a spline of the time, or model the changes.",
             )
         for curve in self._found.curves:
             remedy = f"Let {curve.predictor} bend, by a log, a square or a spline."

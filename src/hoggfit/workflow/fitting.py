@@ -129,7 +129,11 @@ def _checks_record(fit: Fit, model: Model, found: Assessment, problem: Problem) 
         "serial": found.serial and asdict(found.serial),
         "curvature": [asdict(each) for each in found.curves],
         "robust_errors": [asdict(each) for each in found.too_narrow],
-        "outliers": {"count": len(found.outlier_lines), "lines": found.outlier_lines[:_LISTED_OUTLIERS]},
+        "outliers": {
+            "count": len(found.outlier_lines),
+            "lines": found.outlier_lines[:_LISTED_OUTLIERS],
+            "farthest": found.farthest,
+        },
         "prior_sensitivity": moved,
         "prior_driven": list(dict.fromkeys([*driven, *_at_a_bound(fit, model)])),
         "influential_rows": found.influential_rows,

@@ -17,7 +17,6 @@ from hoggfit.workflow.advice import Suggestion, suggest
 from hoggfit.workflow.choice import RULE, Choice, choose, score
 from hoggfit.workflow.fitting import fit_model
 from hoggfit.workflow.ols import fit_ols
-from hoggfit.workflow.plan import FAN
 from hoggfit.workflow.problem import Problem
 from hoggfit.workflow.rungs import Rungs
 from hoggfit.workflow.verdict import verdict
@@ -78,13 +77,7 @@ def _compared(fits: dict[str, Fit]) -> dict[str, dict[str, Any]]:
 
 def _advice(problem: Problem, fits: dict[str, Fit], choice: Choice) -> Suggestion | None:
     best = fits[choice.best]
-    logged = [
-        fit
-        for fit in fits.values()
-        if fit.converged and fit.spec.scale == "log" and FAN not in fit.spec.traits
-    ]
-    logged = [fit for fit in logged if fit.spec.has_groups == best.spec.has_groups]
-    suggestion = suggest(problem, best, max(logged, key=score, default=None))
+    suggestion = suggest(problem, best, fits.values())
     for curve in best.record["checks"]["curvature"]:
         if suggestion and curve["predictor"] in suggestion.predictors:
             curve["formula"] = suggestion.formula

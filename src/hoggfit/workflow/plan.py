@@ -64,7 +64,11 @@ def make_plan(asked: Spec | None, design: Design, response: Response, statements
     if may_skip_robust and reads and (response.is_plainly_counts or _is_table_of_counts(design, response)):
         first, is_open = Spec("poisson"), False
     names = list(first.family.rivals) * (not is_saturated(design))
-    later = ["mixture"] * ((is_open or "se" in design.data) and first.likelihood != "mixture")
+    # On a short scale, or above many zeros, a mixture would call ordinary rows outliers.
+    may_have_outliers = not (response.is_rating or response.has_many_zeros) or not may_skip_robust
+    later = ["mixture"] * (
+        ((is_open and may_have_outliers) or "se" in design.data) and first.likelihood != "mixture"
+    )
     if is_open and reads:
         # A weight means one thing to a count and another to a measurement, so the two would not compare.
         if response.may_be_counts and "weights" not in design.data:

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from hoggfit.formula import Design
+from hoggfit.model.response import MANY_ZEROS
 from hoggfit.table import Table
 
 _ROUNDING = 0.02  # how far from whole a rate times its exposure may be, since both were rounded
-_FEW_EVENTS, _MANY_ZEROS = 20, 0.1
+_FEW_EVENTS = 20
 
 
 def as_counts(table: Table, design: Design, is_asked: bool) -> Design:
@@ -30,7 +31,7 @@ def as_counts(table: Table, design: Design, is_asked: bool) -> Design:
     ):
         return design
     may_be_shares = y.max() <= 1 and (exposure % 1 == 0).all()
-    are_rare = np.mean(y == 0) >= _MANY_ZEROS and np.median(counts[counts > 0]) <= _FEW_EVENTS
+    are_rare = np.mean(y == 0) >= MANY_ZEROS and np.median(counts[counts > 0]) <= _FEW_EVENTS
     if not is_asked and (may_be_shares or not are_rare):
         return design
     column = encoding.roles.weights

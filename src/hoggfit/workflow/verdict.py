@@ -18,6 +18,7 @@ _METHODS = {
 _VIRTUES = {
     "fails_checks": "passes its checks",
     "strays": "stays where the response can lie",
+    "faults_of_likelihood": "fails fewer checks",
     "distance_from_own_scale": "keeps to the response's own scale",
     "complexity": "is the simplest",
 }
