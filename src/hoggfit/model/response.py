@@ -57,8 +57,12 @@ class Response:
         return self.is_whole and self.support.lower >= 0
 
     @property
+    def looks_counted(self) -> bool:
+        return self.may_be_counts and self.support.step == 1 and self.is_small
+
+    @property
     def is_plainly_counts(self) -> bool:
-        return self.may_be_counts and self.support.step == 1 and self.is_small and self.has_many_zeros
+        return self.looks_counted and self.has_many_zeros
 
     @property
     def has_many_zeros(self) -> bool:

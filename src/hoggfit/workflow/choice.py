@@ -146,7 +146,8 @@ def _parameter_count(fit: Fit) -> float:
 
 
 def _alone_sees_outliers(fit: Fit, other: Fit) -> bool:
-    sees = fit.family.is_robust and (fit.record["checks"]["outliers"]["farthest"] or 0) > _GROSS
+    outliers = fit.record["checks"]["outliers"]
+    sees = fit.family.is_robust and outliers["count"] > 1 and (outliers["farthest"] or 0) > _GROSS
     return sees and not other.family.is_robust and score(fit) - score(other) > LEAST_DIFFERENCE
 
 

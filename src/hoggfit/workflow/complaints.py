@@ -79,7 +79,7 @@ class Complaints:
 
     @property
     def _two_parts(self) -> str:
-        kind = "a count with extra" if self._response.may_be_counts else "an amount with"
+        kind = "a count with extra" if self._response.looks_counted else "an amount with"
         return (
             f"{self._name} is {kind} zeros, which needs a model of the zeros (zero-inflated, hurdle or "
             f"Tweedie), and hoggfit has none. Fit I({self._left} > 0) as yes or no, and the rows above 0 "
@@ -100,7 +100,7 @@ class Complaints:
                 f"{self._name} has only the ranks 1 to {support.upper:g}, which needs an ordinal model, and "
                 "hoggfit has none. Rely on the signs alone, or fit the higher ranks as yes against the lower."
             )
-        if response.zeros and support.lower == 0 and not response.may_be_counts:
+        if response.zeros and support.lower == 0 and not response.looks_counted:
             return self._two_parts
         family = "beta" if response.is_share else "poisson" if response.zeros else "gamma"
         if support.lower == 0 and not (self._reads_response or self._fit.spec.is_bounded):
@@ -161,7 +161,9 @@ class Complaints:
                 f"previous {self._name}, the season or a spline of the time, or model the changes.",
             )
         for curve in self._found.curves:
-            remedy = f"Let {curve.predictor} bend, by a log, a square or a spline."
+            remedy = (
+                "Where they curve, let the predictor bend: by a log, a square, a spline or an interaction."
+            )
             yield Complaint("curvature", f"the residuals curve with {curve.predictor}", remedy)
 
     def _narrow(self) -> Iterator[Complaint]:

@@ -11,6 +11,7 @@ from hoggfit.model.spec import Spec
 from hoggfit.posterior import Fit, OlsFit
 
 _ROWS_TO_JUDGE, _NAMED_OUTLIERS = 20, 12
+_TELLING_NU = 15  # the default prior has over half of its mass above this
 
 
 def listed(items: list[str], most: int = 5) -> str:
@@ -54,7 +55,7 @@ def tails(fit: Fit, fits: Mapping[str, Fit]) -> str | None:
     normals = [other for other in fits.values() if other.spec == Spec("normal", fit.spec.traits)]
     if not normals:
         return f"{said}, which reads as {reading}."
-    if beats(fit, normals[0]):
+    if beats(fit, normals[0]) or figures["hdi_high"] < _TELLING_NU:
         return f"{said}: {reading}."
     return f"{said}, but Student-t does not clearly beat Normal, so there is no evidence of heavy tails."
 
