@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
@@ -23,6 +24,11 @@ def reference():
     if not (folder / "cases.json").is_file():
         pytest.skip("the reference cases are absent; set HOGGFIT_REFERENCE to their folder")
     return folder
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
 
 
 @pytest.fixture

@@ -21,6 +21,10 @@ def fit(data, formula, model="normal", **options):
     return ladder(data, formula, models=model, **options).fits[model]
 
 
+def verdict(climbed):
+    return " ".join(climbed.summary["verdict"])
+
+
 def estimate(fitted, name, figure="mean"):
     return fitted.record["parameters"][name][figure]
 

@@ -3,16 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from ladders import every_response, fit, ladder, problem
+from ladders import every_response, fit, ladder, problem, verdict
 from scipy import special, stats
 
 from hoggfit.errors import InputError
 
 FLAT = "Intercept ~ Normal(0, 1e9); x ~ Normal(0, 1e9); sigma ~ HalfNormal(1e9)"
-
-
-def verdict(climbed):
-    return " ".join(climbed.summary["verdict"])
 
 
 def test_pointwise_loo_equals_arviz_on_the_same_draws():

@@ -12,6 +12,7 @@ from hoggfit.model.likelihood import Likelihood
 from hoggfit.model.spec import Spec
 
 _FEWEST_ROWS, _MOST_LEVERAGE = 5, 0.8
+_FAR = 9  # median absolute deviations: six sds of a Normal column
 
 
 def predictors_of(
@@ -50,11 +51,14 @@ def _implied_sigma(likelihood: Likelihood, design: Design, names: tuple[str, ...
 
 
 def _common_rows(design: Design, columns: list[Floats]) -> Bools:
-    """Return all but the rows that the mean can pass through: rare levels, and lone far points."""
+    """Return all but the rows that the mean can pass through: rare levels, and a few far points."""
     common, stands_out = np.ones(design.n_rows, dtype=bool), False
     for column in columns[1:]:
         if np.count_nonzero(column) < _FEWEST_ROWS:
             common &= column == 0
+        distances = np.abs(column - np.median(column))
+        if np.count_nonzero(is_far := distances > _FAR * np.median(distances)) < _FEWEST_ROWS:
+            common &= ~is_far
         stands_out |= bool(np.ptp(column) ** 2 > 0.1 * len(column) * column.var())
     side = design.encoding.formula.sides.get("mu")
     for name in {factor.column for term in (side.terms if side else ()) for factor in term}:

@@ -6,7 +6,7 @@ from hoggfit.arrays import Floats, Ints
 from hoggfit.model.tape import Tape
 from hoggfit.posterior.new_groups import NewGroups
 from hoggfit.posterior.rows import RowDraws
-from hoggfit.posterior.steps import log_mean_exp, to_own_scale
+from hoggfit.posterior.steps import is_coarse, log_mean_exp, to_own_scale
 
 _STEP_DRAWS = 64
 
@@ -22,14 +22,21 @@ def log_scores(rows: RowDraws, tape: Tape, chosen: Ints, linear: Floats | NewGro
     terms = densities if log_weights is None else densities + log_weights
     scores = log_mean_exp(terms)
 
-    # A step's probability is nearly in proportion to its density, so a few draws give their ratio.
-    few = _resampled(np.exp(terms - scores[:, None]))
-    values = likelihood.values(
-        {name: np.take_along_axis(each, few, axis=1) for name, each in by_name.items()},
-        {name: each[few] for name, each in scalars.items()},
-        data,
-    )
-    scores += log_mean_exp(to_own_scale(likelihood, values, np.take_along_axis(densities, few, axis=1), y))
+    def values_at(places: Ints, draws: Ints) -> dict[str, Floats]:
+        return likelihood.values(
+            {name: each[places[:, None], draws] for name, each in by_name.items()},
+            {name: each[draws] for name, each in scalars.items()},
+            {name: each[places] for name, each in data.items()},
+        )
+
+    offsets, every = likelihood.log_jacobian(y), np.arange(len(chosen))
+    some = values_at(every, np.linspace(0, terms.shape[1] - 1, _STEP_DRAWS).astype(int)[None])
+    if len(coarse := every[is_coarse(likelihood, some, y)]):
+        # The ratio of a step's probability to its density follows the density, so a few draws give its mean.
+        few = _resampled(densities[coarse], np.exp(terms[coarse] - scores[coarse, None]))
+        ratios = to_own_scale(likelihood, values_at(coarse, few), densities[coarse[:, None], few], y[coarse])
+        offsets[coarse] = log_mean_exp(ratios)
+    scores += offsets
 
     by_row = {name: each[:, 0] for name, each in data.items()}
     for impossible, *_ in likelihood.family.violations(by_row["y"], by_row):
@@ -39,8 +46,11 @@ def log_scores(rows: RowDraws, tape: Tape, chosen: Ints, linear: Floats | NewGro
     return np.where(np.isnan(y), np.nan, scores)
 
 
-def _resampled(weights: Floats) -> Ints:
-    """Return, for each row, a few draws chosen evenly in proportion to weights that average 1."""
-    marks = (np.arange(_STEP_DRAWS) + 0.5) * weights.shape[1] / _STEP_DRAWS
-    places = [np.searchsorted(row, marks) for row in np.cumsum(weights, axis=1)]
-    return np.minimum(places, weights.shape[1] - 1)
+def _resampled(densities: Floats, weights: Floats) -> Ints:
+    """Return, for each row, a few draws evenly placed by density, in proportion to weights that average 1."""
+    order, marks = (
+        np.argsort(densities, axis=1),
+        (np.arange(_STEP_DRAWS) + 0.5) * weights.shape[1] / _STEP_DRAWS,
+    )
+    ranks = [np.searchsorted(row, marks) for row in np.cumsum(np.take_along_axis(weights, order, 1), axis=1)]
+    return np.take_along_axis(order, np.minimum(ranks, weights.shape[1] - 1), 1)

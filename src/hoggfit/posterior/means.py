@@ -14,10 +14,9 @@ from hoggfit.model.likelihood import Likelihood
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
 _FAR = 10  # times the mean, both measured from the draws' near end
 _SLACK = 0.1  # of a standard deviation, so that the cap does not bind by chance
-_WIDEST, _ROUGHEST = (
-    1.5,
-    3.0,
-)  # a log-Normal's sigma, and a coefficient of variation: 5% errors on 4,000 draws
+# Past both of these, 4,000 draws leave an error of over 3%: a log-Normal's sigma, a coefficient of variation.
+_WIDEST, _ROUGHEST = 1.25, 2.5
+_PARTS = [0.03, 0.3, 0.7, 0.97]  # shares that bound the lower, middle and upper parts of the draws
 
 
 @dataclass(frozen=True)
@@ -31,22 +30,31 @@ def steady_means(likelihood: Likelihood, draws: Floats) -> Means:
     """Average each row of (rows, draws) of an expected response.
 
     The exponential of an uncertain scale has a mean that is infinite, or that rests on a few draws. So where
-    any draw is far out, the mean is capped at about that of a log-Normal with the same lower half.
+    any draw is far out, the upper draws are capped at the quantiles of a log-Normal that fits the body of them.
     """
     means = draws.mean(axis=1)
     found = Means(means, *np.zeros((2, len(means)), dtype=bool))
     if likelihood.is_straight or likelihood.family.support.upper == 1:
         return found
     low, high = draws.min(axis=1), draws.max(axis=1)
+    scores = special.ndtri((np.arange(draws.shape[1]) + 0.5) / draws.shape[1])
     for row in np.flatnonzero((high - low > _FAR * np.minimum(means - low, high - means)) | np.isinf(means)):
         sign = -1.0 if np.isinf(low[row]) or means[row] - low[row] > high[row] - means[row] else 1.0
-        sizes = sign * draws[row] - (origin := min(0.0, (sign * draws[row]).min()))
-        below, median = np.quantile(sizes, [special.ndtr(-1), 0.5], method="lower")
-        width, plain = np.log(median / below), sizes.mean()
-        size = np.fmin(plain, median * np.exp(width**2 / 2 + _SLACK * width))
+        sizes = np.sort(sign * draws[row])
+        sizes -= (origin := min(0.0, sizes[0]))
+        centre, width = _log_normal_body(np.log(sizes), scores)
+        caps = np.exp(centre + width * (np.maximum(scores, 0) + _SLACK))
+        size, plain = np.fmin(sizes, caps).mean(), sizes.mean()
         means[row], found.is_capped[row] = sign * (origin + size), size < 0.98 * plain
         found.is_unknown[row] = width > _WIDEST and not sizes.std() < _ROUGHEST * plain
     return found
+
+
+def _log_normal_body(logs: Floats, normal_scores: Floats) -> tuple[float, float]:
+    """Return the middle of sorted logs, and the standard deviation that their narrower half implies."""
+    ends = np.multiply(_PARTS, len(logs)).astype(int)
+    lower, middle, upper = (part.mean() for part in np.split(logs, ends)[1:-1])
+    return middle, np.fmin(middle - lower, upper - middle) / normal_scores[ends[2] : ends[3]].mean()
 
 
 def expected_response(likelihood: Likelihood, p: Values) -> Floats | None:

@@ -78,7 +78,7 @@ class NewGroups:
 
         def linked(standard: Floats) -> Floats:
             linear[index] = self._known[index] + self._scales[index] * standard
-            return apply_link(link, rows.values(self._chosen, linear)["mu"])
+            return apply_link(link, rows.values(self._chosen, linear)["mu"]).copy()
 
         centre = np.zeros(linear.shape[1:])
         for _ in range(1 if likelihood.curve is None else _CURVE_STEPS):

@@ -14,7 +14,7 @@ _FINE = 0.02  # of the spread. Within seven spreads, the density then gives a st
 _LEAST_PROBABILITY = 1e-12  # a smaller difference between two CDFs is rounding error
 
 
-def _is_coarse(likelihood: Likelihood, values: Values, y: Floats) -> Bools:
+def is_coarse(likelihood: Likelihood, values: Values, y: Floats) -> Bools:
     """Whether each row's density changes too much within its step to stand for the step's probability."""
     family, (low, high) = likelihood.family, likelihood.cell(y)
     if family.is_discrete:
@@ -27,7 +27,7 @@ def _is_coarse(likelihood: Likelihood, values: Values, y: Floats) -> Bools:
 def cdf_range(likelihood: Likelihood, values: Values, y: Floats) -> Floats:
     """Return the CDF at both ends of each row's cell, on a new first axis. Fine cells count as points."""
     family, ends = likelihood.family, likelihood.cell(y)[..., None]
-    if family.is_discrete or _is_coarse(likelihood, values, y).any():
+    if family.is_discrete or is_coarse(likelihood, values, y).any():
         return np.array([family.cdf(values, end) for end in ends])
     return np.array([family.cdf(values, ends.mean(axis=0))] * 2)
 
@@ -40,7 +40,7 @@ def to_own_scale(
     `cdfs` are those at the ends of each row's cell, if the caller has them already.
     """
     offsets = np.broadcast_to(likelihood.log_jacobian(y)[:, None], log_density.shape)
-    if not (coarse := _is_coarse(likelihood, values, y)).any():
+    if not (coarse := is_coarse(likelihood, values, y)).any():
         return offsets
     cdfs = cdf_range(likelihood, values, y) if cdfs is None else cdfs
     probability = cdfs[1] - cdfs[0]

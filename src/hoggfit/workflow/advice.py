@@ -70,7 +70,11 @@ def _trials(problem: Problem, best: Fit, plain: list[Fit]) -> Iterator[_Trial]:
     if formula.curve is not None:
         return
     # A fan or heavy tails can soak up a bend, which the plain model on the same scale still shows.
-    witnesses = [best, *[fit for fit in plain if fit.spec.scale == best.spec.scale][:1] * (best not in plain)]
+    # But not if there are outliers, which the plain model would bend to reach.
+    may_hide = best not in plain and not (
+        best.family.is_robust and best.record["checks"]["outliers"]["count"]
+    )
+    witnesses = [best, *[fit for fit in plain if fit.spec.scale == best.spec.scale][:1] * may_hide]
     witness = next((fit for fit in witnesses if fit.record["checks"]["curvature"]), best)
     curved = [each["predictor"] for each in witness.record["checks"]["curvature"]]
     on_log_scale = max((fit for fit in plain if fit.spec.scale == "log"), key=score, default=witness)

@@ -31,6 +31,7 @@ class Preference(NamedTuple):
     """What settles a tie, in order. Less is better."""
 
     fails_checks: bool
+    is_off_balance: bool
     strays: bool
     faults_of_likelihood: int
     distance_from_own_scale: int
@@ -130,6 +131,7 @@ def _preference(fit: Fit, problem: Problem) -> Preference:
     size = _parameter_count(fit) + (not family.parameters)
     return Preference(
         bool(checks["failed"]),
+        fit.encoding.transform.is_affine and "balance" in checks["failed"],
         checks["impossible"]["strays"],
         len(set(checks["failed"]) - set(FORMULA_CHECKS)),
         (not is_own_scale) + ("log_y" in spec.traits),

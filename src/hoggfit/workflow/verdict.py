@@ -17,6 +17,7 @@ _METHODS = {
 }
 _VIRTUES = {
     "fails_checks": "passes its checks",
+    "is_off_balance": "expects the observed total",
     "strays": "stays where the response can lie",
     "faults_of_likelihood": "fails fewer checks",
     "distance_from_own_scale": "keeps to the response's own scale",

@@ -1,0 +1,142 @@
+"""What must hold for every likelihood and structure, on awkward tables: rare levels, few groups, zeros, ties
+and weights.
+"""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from ladders import every_response, fit, ladder, roles_of
+
+from hoggfit.families import families
+from hoggfit.jobs.terminal import show_training
+from hoggfit.plots import gallery
+from hoggfit.table import read_table
+
+STRUCTURES = {
+    "plain": ("x + c", ""),
+    "few groups": ("x + c + (1 | g)", "+hierarchical"),
+    "slopes": ("x + c + (1 + x | g)", "+hierarchical"),
+    "nested": ("x + (1 | g/h)", "+hierarchical"),
+    "crossed": ("c + (1 | g) + (1 | k)", "+hierarchical"),
+}
+LIKELIHOODS = [*families(), "heteroscedastic", "log_y", "log_y+heteroscedastic", "laplace+log_link"]
+# Every pair runs under `make test-slow`; two structures for each likelihood, in rotation, run always.
+CASES = [
+    pytest.param(likelihood, structure, marks=[] if (i - j) % len(STRUCTURES) < 2 else pytest.mark.slow)
+    for i, likelihood in enumerate(LIKELIHOODS)
+    for j, structure in enumerate(STRUCTURES)
+]
+
+
+def awkward(seed):
+    data = every_response(rows=120, groups=4, seed=seed)
+    data.loc[:5, "c"] = "rare"
+    data.loc[:5, ["poisson", "negative_binomial", "bernoulli", "binomial"]] = 0
+    for name in ("normal", "student_t", "laplace", "mixture"):
+        data[name] = (2 * data[name]).round() / 2
+    return data.assign(gamma=np.ceil(10 * data["gamma"]) / 10, beta=data["beta"].round(2).clip(0.01, 0.99))
+
+
+def setting(likelihood, structure):
+    response = "gamma" if "log" in likelihood else likelihood.replace("heteroscedastic", "normal")
+    terms, trait = STRUCTURES[structure]
+    seed = LIKELIHOODS.index(likelihood) * len(STRUCTURES) + list(STRUCTURES).index(structure)
+    options = roles_of(response) | ({"weights": "w"} if seed % 2 else {})
+    return awkward(seed), f"{response} ~ {terms}", likelihood + trait, options
+
+
+@pytest.mark.parametrize(("likelihood", "structure"), CASES)
+def test_predictions_are_steady_and_hold_their_mass(likelihood, structure):
+    data, formula, model, options = setting(likelihood, structure)
+    first, second = (fit(data, formula, model, seed=seed, **options) for seed in (1, 2))
+    if likelihood == "mixture" and not (first.converged and second.converged):
+        pytest.skip("the gate refuses this mixture, whose background can be narrow or broad")
+    assert first.converged and second.converged
+    known = data[2:14]
+    rows = pd.concat(
+        [known, *(known.assign(g=label, k=label) for label in ("new", "other"))], ignore_index=True
+    )
+    scored, again = first.predict(rows), second.predict(rows)
+
+    empty = scored["pred_mean"].isna()
+    assert scored["pred_status"][empty].str.contains("no_mean").all() and not empty[4:12].any()
+    assert scored["pred_mean"].between(scored["pred_mean_low"], scored["pred_mean_high"])[~empty].all()
+    added = scored.filter(like="pred_")
+    pd.testing.assert_frame_equal(added[12:24], added[24:].set_axis(range(12, 24)), check_exact=True)
+    # A mean that can be near zero has no relative error, so it is measured against its own interval.
+    size = np.fmax(
+        scored["pred_mean"].abs(),
+        (scored["pred_mean_low"] < 0) * (scored["pred_mean_high"] - scored["pred_mean_low"]),
+    )
+    assert not ((again["pred_mean"] - scored["pred_mean"]).abs() > 0.1 * size).any()
+
+    values = first.row_draws(first.encoding.apply(read_table(known))).values(np.arange(12))
+    step, forward = first.family.support.step, first.likelihood.transform.forward
+    for prob in (0.5, 0.8, 0.94):
+        ends = first.predict(known, prob)[["pred_low", "pred_high"]].to_numpy().T
+        below, at = (
+            first.family.cdf(values, forward(ends)[..., None] - shift).mean(axis=2) for shift in (step, 0)
+        )
+        assert (at[1] - below[0] > prob - 0.005).all() and (below[1] - at[0] < prob + 0.005).all()
+
+
+@pytest.mark.parametrize("response", families())
+def test_a_default_run_is_quiet_and_has_whole_scores(response, capfd):
+    data, formula, _, options = setting(response, "few groups")
+    with warnings.catch_warnings(action="error"):
+        climbed = ladder(data, formula, **options)
+        shown = show_training(
+            climbed.summary
+            | {
+                "run_id": "",
+                "models": {name: model | {"run_id": ""} for name, model in climbed.summary["models"].items()},
+            }
+        )
+        climbed.fits[climbed.best].predict(data)
+    assert "Warning" not in capfd.readouterr().err and not {"nan", "inf", "-inf", "None"} & set(shown.split())
+    for name, model in climbed.summary["models"].items():
+        scores = [model[key] for key in ("elpd_loo", "elpd_se", "p_loo", "elpd_diff", "elpd_diff_se")]
+        assert all(isinstance(score, float) == (model["converged"] and name != "ols") for score in scores)
+
+
+@pytest.mark.parametrize("family", [name for name, family in families().items() if family.is_discrete])
+def test_a_frequency_table_equals_its_expansion(family, tmp_path):
+    rows = every_response(rows=3000, groups=4).assign(exposure=1.0, trials=6)
+    rows = rows.assign(binomial=rows["binomial"].clip(upper=6))[[family, "c", "g", "exposure", "trials"]]
+    counted, arguments = (
+        rows.value_counts().reset_index(name="n"),
+        (f"{family} ~ c + (1 | g)", f"{family}+hierarchical"),
+    )
+    long, short = (
+        fit(rows, *arguments, **roles_of(family)),
+        fit(counted, *arguments, weights="n", **roles_of(family)),
+    )
+
+    for name in ("c[b]", "c[c]"):
+        theirs = long.record["parameters"][name]
+        assert short.record["parameters"][name] == pytest.approx(theirs, abs=0.25 * theirs["sd"])
+    assert [short.record[key] for key in ("elpd_loo", "elpd_se", "p_loo")] == pytest.approx(
+        [long.record[key] for key in ("elpd_loo", "elpd_se", "p_loo")], abs=0.7
+    )
+    ours, theirs = short.record["checks"], long.record["checks"]
+    assert ours["failed"] == theirs["failed"]
+    for key in ("expected", "observed", "error"):
+        assert ours["balance"]["overall"][key] == pytest.approx(theirs["balance"]["overall"][key], rel=0.01)
+    assert ours["predictive"]["zeros"]["observed"] == pytest.approx(theirs["predictive"]["zeros"]["observed"])
+
+    tables = [(each, read_table(table)) for each, table in ((short, counted), (long, rows))]
+    ours, theirs = (
+        sum(draws.sum(axis=0) for _, draws in each.simulate(t, weighted=True)) for each, t in tables
+    )
+    assert [ours.mean(), ours.std()] == pytest.approx([theirs.mean(), theirs.std()], abs=0.08 * theirs.std())
+    ours, theirs = (each.summarise(table, each.predict(table)) for each, table in tables)
+    assert ours == pytest.approx(theirs, rel=0.01)
+
+    ours, theirs = (gallery.model_order(each, each.training, tmp_path, None).charts for each in (short, long))
+    assert ours.keys() == theirs.keys()
+    observed = [charts["ppc.png"].panels[0].marks[-1] for charts in (ours, theirs)]
+    np.testing.assert_allclose(*(mark.x if family == "bernoulli" else mark.y for mark in observed))
+    quantiles = [charts["residuals.png"].panels[0].marks[-1] for charts in (ours, theirs)]
+    np.testing.assert_allclose(quantiles[0].x, quantiles[1].x)
