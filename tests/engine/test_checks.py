@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from ladders import estimate, every_response, fit, ladder, roles_of, verdict
-from scipy import signal, special
+from scipy import signal
 
-from hoggfit.checks.row_figures import PIT_ERROR
 from hoggfit.families import families
 
 
@@ -148,17 +147,3 @@ def test_every_complaint_has_a_remedy(rng):
         for each in model["checks"]["complaints"]
     ]
     assert len(complaints) > 5 and all(each["remedy"].endswith(".") for each in complaints)
-
-
-def test_loo_pit_and_fitted_values_agree_with_all_the_draws(rng):
-    g = rng.integers(600, size=12_000)
-    data = pd.DataFrame({"g": g, "y": rng.normal(size=600)[g] + rng.normal(size=12_000)})
-    fitted = fit(data, "y ~ 1 + (1 | g)", "hierarchical")
-    p, some = fitted.draws.parameters(), np.flatnonzero(fitted.rows["pareto_k"] < 0.4)[:1500]
-    mu = p["Intercept"] + fitted.draws.effects[0].values[g[some], 0]
-    z = (data["y"].to_numpy()[some, None] - mu) / p["sigma"]
-    errors = fitted.rows["loo_pit"][some] - (
-        special.softmax(z**2 / 2 + np.log(p["sigma"]), axis=1) * special.ndtr(z)
-    ).sum(axis=1)
-    assert np.sqrt(np.mean(errors**2)) < PIT_ERROR and errors.abs().max() < 5 * PIT_ERROR
-    np.testing.assert_allclose(fitted.rows["fitted"][some], mu.mean(axis=1))

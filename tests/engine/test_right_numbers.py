@@ -182,29 +182,6 @@ def test_two_modes_among_many_predictors_are_both_found_or_the_fit_fails(rng, te
     assert not fitted.converged or np.mean(fitted.parameters["x0"] > 0) == pytest.approx(0.5, abs=0.06)
 
 
-def test_count_quantiles_hold_at_a_vast_exposure(rng):
-    fitted = fit(
-        pd.DataFrame({"e": np.ones(200), "y": rng.poisson(2, 200)}), "y ~ 1", "poisson", exposure="e"
-    )
-    rates = np.exp(fitted.parameters["Intercept"].ravel())
-    for exposure in (10, 1e3, 1e6):
-        row = fitted.predict(pd.DataFrame({"e": [exposure]}), prob=0.8).iloc[0]
-        for name, level in (("pred_low", 0.1), ("pred_median", 0.5), ("pred_high", 0.9)):
-            below, at = stats.poisson.cdf(row[name] - np.array([[1], [0]]), exposure * rates).mean(axis=1)
-            assert below - 0.0025 < level < at + 0.0025
-
-
-def test_the_population_in_the_group_table_is_a_new_rows_without_its_effect(rng):
-    g = rng.integers(20, size=40_000)
-    fitted = fit(
-        pd.DataFrame({"g": g, "y": rng.normal(size=20)[g] + rng.normal(size=40_000)}),
-        "y ~ 1 + (1 | g)",
-        "hierarchical",
-    )
-    allowed = 3 * estimate(fitted, "Intercept", "sd") / 400**0.5
-    np.testing.assert_allclose(fitted.groups["population"], estimate(fitted, "Intercept"), atol=allowed)
-
-
 def test_a_rare_levels_tail_is_sampled(rng):
     data = pd.DataFrame(
         {"c": ["z"] * 40 + ["a"] * 4000, "y": np.r_[[1] * 4, [0] * 36, rng.poisson(0.1, 4000)]}

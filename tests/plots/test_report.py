@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from hoggfit.plots import draw_ladder
+from hoggfit.plots import diagnostics, draw_ladder
+from hoggfit.plots.chart import RED
 
 HOSTILE = "`größe <i>$` ~ x + (1 | `<b>区`)"
 QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking"
@@ -57,6 +58,17 @@ def test_a_binary_model_has_odds_ratios_and_its_other_scores(report_of):
 
 def test_unused_group_terms_are_pointed_out(report_of):
     assert "normal does not use them" in words(report_of("y ~ x + (1 | g)", models="normal")[1])
+
+
+@pytest.mark.parametrize(
+    ("formula", "passes"), [("y ~ x + g", True), ("stray ~ x", False), ("y ~ I(x^5)", False)]
+)
+def test_verdict_plot_and_report_agree_on_what_failed(report_of, formula, passes):
+    ladder, page = report_of(formula, models="normal")
+    chart = diagnostics.checks(ladder.fits["normal"], ladder.problem.design)
+    is_red = any(mark.colour == RED and len(mark.x) for panel in chart.panels for mark in panel.marks)
+    assert ladder.summary["checks_pass"] == passes == ("Its checks pass" in page)
+    assert passes == ('id="verdict" class="good"' in page) == (not is_red and "Failed" not in chart.subtitle)
 
 
 def test_loo_repairs_are_told(report_of):

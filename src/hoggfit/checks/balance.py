@@ -74,8 +74,8 @@ def balance(
     off.sort(key=lambda total: -abs(total.expected - total.observed) / total.error)
     # Models of counts share one form of mean, so they get the error of their own predicted total too: the
     # rows' variance, and as much again for the coefficients.
-    own = 2 * squared_weights @ variance if is_discrete else 0.0
-    lenient = replace(overall, error=float(np.sqrt(np.fmax(squared_weights @ (y - fitted) ** 2, own))))
+    predicted = 2 * squared_weights @ variance if is_discrete else 0.0
+    lenient = replace(overall, error=float(np.sqrt(np.fmax(squared_weights @ (y - fitted) ** 2, predicted))))
     is_hopeless = not (overall.is_within() or abs(overall.ratio or 1) < _HOPELESS)
     is_biased = not lenient.is_within() or is_hopeless or bool(off and overall.is_within())
     return Balance(overall, off[:_MOST_LISTED], is_biased)

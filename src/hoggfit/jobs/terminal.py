@@ -76,7 +76,7 @@ def _program() -> str:
 def _ladder(summary: dict[str, Any]) -> list[str]:
     models, best = summary["models"], summary["best"]
     keys = ["elpd_loo", "elpd_diff", "elpd_diff_se", "weight", "p_loo", "rhat_max", "ess_min"]
-    places = [".1f", ".1f", ".1f", ".2f", ".1f", ".3f", ".0f"]
+    places = [".1f", "z.1f", ".1f", ".2f", ".1f", ".3f", ".0f"]
     rows = [
         [name]
         + [

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from hoggfit.checks.comparison import ERRORS
 from hoggfit.plots import wording
 from hoggfit.plots.chart import BLUE, GREY, RED, Axis, Chart, Panel, dots, rule, spans
 
@@ -23,7 +24,7 @@ def chart(summary: dict[str, Any]) -> Chart | None:
     at, is_best = np.arange(len(names)), np.array([name == summary["best"] for name in names])
     marks = [
         rule(0, upright=True),
-        spans(at, gaps - 2 * errors, gaps + 2 * errors, GREY, 1, "± 2 se", across=True),
+        spans(at, gaps - ERRORS * errors, gaps + ERRORS * errors, GREY, 1, f"± {ERRORS:g} se", across=True),
         spans(at, gaps - errors, gaps + errors, GREY, 3, "± 1 se", across=True),
         dots(gaps[~is_best], at[~is_best], BLUE, 4.5),
         dots(gaps[is_best], at[is_best], RED, 5.5, "best"),

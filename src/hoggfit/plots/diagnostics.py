@@ -83,6 +83,8 @@ def checks(fit: Fit, design: Design) -> Chart | None:
     subtitle = (
         "Red is a failed check. Orange is past a dashed limit, which is worth knowing but is no failure."
     )
+    if elsewhere := [name for name in failed if name not in {"loo_pit", "coverage", *found["predictive"]}]:
+        subtitle += f" Failed, and not drawn here: {', '.join(elsewhere).replace('_', ' ')}."
     return Chart(title("Checks", fit), subtitle, panels, 150)
 
 
@@ -102,13 +104,7 @@ def _pit(pit: np.ndarray, fails: bool) -> Panel:
     low, high = chance_range(1 / count, len(pit))
     marks = [
         boxes(edges[:-1] + 0.004, edges[1:] - 0.004, 0, counts, RED if fails else BLUE, 0.6),
-        band(
-            [0, 1],
-            low,
-            high,
-            GREY,
-            label="99% range by chance",
-        ),
+        band([0, 1], low, high, GREY, label="99% range by chance"),
     ]
     return Panel(
         "LOO-PIT: flat is right", Axis("predicted share below the row"), Axis("rows", "whole"), marks

@@ -70,7 +70,7 @@ def _sigma_by_group(fit: Fit, design: Design, axis: Axis) -> list[Panel]:
     if not factors:
         return []
     some = design.take(sample(design.n_rows, 3000))
-    rows, panels = fit.row_draws(some, 100), []
+    rows, panels = fit.row_draws(some, 2000), []
     pieces = rows.blocks()
     sigmas = np.vstack([rows.values(each)["sigma"] for each in pieces])
     for group in {g.factor: g for g in some.predictors["sigma"].groups}.values():

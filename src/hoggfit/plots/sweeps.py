@@ -18,7 +18,6 @@ from hoggfit.posterior.draws import Effects
 from hoggfit.posterior.scoring import score
 
 _STEPS, _MOST_LEVELS = 60, 60
-_DRAWS, _CDF_DRAWS = 2000, 128
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Sweeper:
         self._design, self._tails = design, np.array([1 - fit.prob, 1 + fit.prob]) / 2
         if isinstance(fit, Fit):
             kept = [_one_level(term, (members or {}).get(term.factor)) for term in fit.draws.effects]
-            fit = replace(fit, draws=replace(fit.draws, effects=kept).thinned(_DRAWS))
+            fit = replace(fit, draws=replace(fit.draws, effects=kept))
         self._fit = fit
 
     def location(self, name: str) -> Sweep:
@@ -60,8 +59,7 @@ class Sweeper:
         x, grid = self._grid(name)
         if not isinstance(self._fit, Fit):
             return Sweep(x, *self._least_squares(grid, noisy=True))
-        fit = replace(self._fit, draws=self._fit.draws.thinned(_CDF_DRAWS))  # a CDF is dear
-        scored = score([fit], np.ones(1), grid, fit.prob)
+        scored = score([self._fit], np.ones(1), grid, self._fit.prob)
         return Sweep(x, scored["pred_median"], scored["pred_low"], scored["pred_high"])
 
     def _summed_up(self, x: Floats, draws: Floats) -> Sweep:

@@ -8,7 +8,7 @@ from hoggfit.posterior.new_groups import NewGroups
 from hoggfit.posterior.rows import RowDraws
 from hoggfit.posterior.steps import is_coarse, log_mean_exp, to_own_scale
 
-_STEP_DRAWS = 64
+_STEP_DRAWS, _STEP_ERROR = (64, 1024), 0.005  # the larger number for rows that the smaller leaves rougher
 
 
 def log_scores(rows: RowDraws, tape: Tape, chosen: Ints, linear: Floats | NewGroups) -> Floats:
@@ -30,12 +30,16 @@ def log_scores(rows: RowDraws, tape: Tape, chosen: Ints, linear: Floats | NewGro
         )
 
     offsets, every = likelihood.log_jacobian(y), np.arange(len(chosen))
-    some = values_at(every, np.linspace(0, terms.shape[1] - 1, _STEP_DRAWS).astype(int)[None])
-    if len(coarse := every[is_coarse(likelihood, some, y)]):
+    some = values_at(every, np.linspace(0, terms.shape[1] - 1, _STEP_DRAWS[0]).astype(int)[None])
+    coarse = every[is_coarse(likelihood, some, y)]
+    for count in _STEP_DRAWS:
+        if not len(coarse):
+            break
         # The ratio of a step's probability to its density follows the density, so a few draws give its mean.
-        few = _resampled(densities[coarse], np.exp(terms[coarse] - scores[coarse, None]))
+        few = _resampled(densities[coarse], np.exp(terms[coarse] - scores[coarse, None]), count)
         ratios = to_own_scale(likelihood, values_at(coarse, few), densities[coarse[:, None], few], y[coarse])
         offsets[coarse] = log_mean_exp(ratios)
+        coarse = coarse[ratios.std(axis=1) > _STEP_ERROR * np.sqrt(count)]
     scores += offsets
 
     by_row = {name: each[:, 0] for name, each in data.items()}
@@ -46,11 +50,8 @@ def log_scores(rows: RowDraws, tape: Tape, chosen: Ints, linear: Floats | NewGro
     return np.where(np.isnan(y), np.nan, scores)
 
 
-def _resampled(densities: Floats, weights: Floats) -> Ints:
-    """Return, for each row, a few draws evenly placed by density, in proportion to weights that average 1."""
-    order, marks = (
-        np.argsort(densities, axis=1),
-        (np.arange(_STEP_DRAWS) + 0.5) * weights.shape[1] / _STEP_DRAWS,
-    )
+def _resampled(densities: Floats, weights: Floats, count: int) -> Ints:
+    """Return, for each row, draws evenly placed by density, in proportion to weights that average 1."""
+    order, marks = np.argsort(densities, axis=1), (np.arange(count) + 0.5) * weights.shape[1] / count
     ranks = [np.searchsorted(row, marks) for row in np.cumsum(np.take_along_axis(weights, order, 1), axis=1)]
     return np.take_along_axis(order, np.minimum(ranks, weights.shape[1] - 1), 1)

@@ -30,7 +30,7 @@ def steady_means(likelihood: Likelihood, draws: Floats) -> Means:
     """Average each row of (rows, draws) of an expected response.
 
     The exponential of an uncertain scale has a mean that is infinite, or that rests on a few draws. So where
-    any draw is far out, the upper draws are capped at the quantiles of a log-Normal that fits the body of them.
+    any draw is far out, the upper draws are capped at the quantiles of a log-Normal that fits their body.
     """
     means = draws.mean(axis=1)
     found = Means(means, *np.zeros((2, len(means)), dtype=bool))

@@ -13,7 +13,7 @@ from hoggfit.arrays import Floats, Ints
 from hoggfit.families.base import apply_link, link_slope
 from hoggfit.posterior.rows import RowDraws, even_shares
 
-_NODES = {1: 16, 2: 9, 3: 5, 4: 3}  # of Gauss-Hermite quadrature, by the number of predictors
+_NODES = {1: 16, 2: 9, 3: 5, 4: 4}  # of Gauss-Hermite quadrature, by the number of predictors
 _CURVE_STEPS = 6
 _PROPOSAL_WIDTH = 0.7  # a logistic of this scale is a little wider than the standard Normal
 

@@ -54,8 +54,8 @@ def suggest(problem: Problem, best: Fit, fits: Iterable[Fit]) -> Suggestion | No
     table = problem.table.take(np.sort(keyed_generator("advice").permutation(rows)[:MOST_ROWS]))
     is_as_fitted = len(rows) <= MOST_ROWS and problem.clusters is None
     current = best if is_as_fitted else _fit(problem, table, problem.options.formula, best.name)
-    fits = [(trial, _fit(problem, table, trial.formula, trial.model)) for trial in trials if current]
-    better = [(trial, fit) for trial, fit in fits if fit and current and _helps(fit, current)]
+    tried = [(trial, _fit(problem, table, trial.formula, trial.model)) for trial in trials if current]
+    better = [(trial, fit) for trial, fit in tried if fit and current and _helps(fit, current)]
     if not (better and current):
         return None
     top = max((fit for _, fit in better), key=score)

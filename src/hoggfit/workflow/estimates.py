@@ -10,8 +10,9 @@ from hoggfit.formula.variables import far_outside
 from hoggfit.posterior import Fit
 from hoggfit.posterior.means import expected_response
 from hoggfit.posterior.record import describe_draws
+from hoggfit.posterior.rows import RowDraws
 
-_TYPICAL_ROWS = 128
+_PROBED_ROWS = 128  # to see whether the mean exists, which depends on the draws and not on the row
 
 
 @np.errstate(all="ignore")
@@ -20,10 +21,10 @@ def estimates(fit: Fit, design: Design) -> dict[str, Any]:
     figures = describe_draws(np.array(list(named.values())).reshape(-1, fit.draws.count), fit.prob)
     parameters = {name: {key: values[i] for key, values in figures.items()} for i, name in enumerate(named)}
     noise = {name: parameters[name]["mean"] for name in fit.draws.scalars}
-    values = fit.row_draws(design).values(np.arange(0, design.n_rows, -(-design.n_rows // _TYPICAL_ROWS)))
+    values = fit.row_draws(design).values(np.arange(0, design.n_rows, -(-design.n_rows // _PROBED_ROWS)))
     mean = expected_response(likelihood, values)
     if "sigma" in likelihood.predictors:  # a typical row's, to set beside the models where it is constant
-        noise["sigma"] = np.exp(np.log(values["sigma"]).mean())
+        noise["sigma"] = _typical_sigma(fit, design)
     has_mean = mean is not None and not np.isnan(mean).any()
     found = {"parameters": parameters, "noise": noise, "mean_exists": has_mean}
     if key := _kind_of_ratio(fit, has_mean):
@@ -36,6 +37,14 @@ def estimates(fit: Fit, design: Design) -> dict[str, Any]:
             for name in _with_ratios(design)
         }
     return found
+
+
+def _typical_sigma(fit: Fit, design: Design) -> float:
+    """Return the geometric mean over the rows."""
+    rows = RowDraws(fit.spec, fit.draws.mean(), design)
+    return float(
+        np.exp(sum(np.log(rows.values(each)["sigma"]).sum() for each in rows.blocks()) / design.n_rows)
+    )
 
 
 def _kind_of_ratio(fit: Fit, has_mean: bool) -> str | None:

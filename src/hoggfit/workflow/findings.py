@@ -87,7 +87,7 @@ def finding(fit: Fit | OlsFit, fits: Mapping[str, Fit]) -> str:
                 if beats(other, fit)
                 else "not clearly different from"
             )
-            said.append(f"It is {how} {other.name} (elpd {gain.sum():+,.1f}).")
+            said.append(f"It is {how} {other.name} (elpd {gain.sum():+z,.1f}).")
         said += [tails(fit, fits), outliers(fit)]
         if dispersion := record["checks"].get("dispersion"):
             said.append(f"The variance of the counts is {dispersion:.2f} times what it expects.")
