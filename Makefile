@@ -6,7 +6,7 @@ PORT ?= 5000
 
 export MLFLOW_DISABLE_TELEMETRY ?= true
 
-.PHONY: setup demo test test-slow lint ui notebook bench calibrate validate
+.PHONY: setup demo test test-slow lint ui notebook bench calibrate validate survey defaults
 
 setup: $(filter .tools/%,$(UV))
 	$(SYNC)
@@ -47,3 +47,10 @@ calibrate: setup
 
 validate: setup
 	$(BIN)/python benchmarks/validate.py $(ARGS)
+
+survey: setup
+	$(SYNC) --group survey
+	$(BIN)/python benchmarks/survey.py $(ARGS)
+
+defaults: setup
+	$(BIN)/python benchmarks/defaults.py $(ARGS)

@@ -81,6 +81,27 @@ def test_quadrature_over_a_new_groups_effects(rng, count, error):
     np.testing.assert_allclose(mean, np.exp(count / 2), rtol=error)
 
 
+def test_a_fine_step_is_scored_by_its_density(rng):
+    fitted = fit(
+        pd.DataFrame({"y": rng.normal(0, 51, 200).round()}),
+        "y ~ 1",
+        prior="Intercept = 0; sigma ~ Uniform(50.5, 51)",
+    )
+    y, sigma = np.array([[0], [150], [350]]), fitted.parameters["sigma"].ravel()
+    exact = np.log((stats.norm.sf(y - 0.5, 0, sigma) - stats.norm.sf(y + 0.5, 0, sigma)).mean(axis=1))
+    np.testing.assert_allclose(
+        fitted.predict(pd.DataFrame({"y": y[:, 0]}))["pred_log_score"], exact, atol=0.001
+    )
+
+
+def test_the_weights_of_far_rows_agree_with_all_the_draws(rng):
+    y = rng.standard_t(3, 12_000)
+    fitted = fit(pd.DataFrame({"y": y}), "y ~ 1", "student_t")
+    mu, sigma, nu = (fitted.parameters[name].ravel() for name in ("Intercept", "sigma", "nu"))
+    exact = ((nu + 1) / (nu + ((y[:500, None] - mu) / sigma) ** 2)).mean(axis=1)
+    np.testing.assert_allclose(fitted.rows["t_weight"][:500], exact, atol=0.02)
+
+
 def test_the_mean_of_a_root_has_its_closed_form(rng):
     fitted = fit(pd.DataFrame({"y": rng.normal(9, 1, 50) ** 2}), "sqrt(y) ~ 1")
     exact = np.mean(fitted.parameters["Intercept"] ** 2 + fitted.parameters["sigma"] ** 2)
