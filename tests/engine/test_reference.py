@@ -82,6 +82,11 @@ def test_the_mixture_finds_hoggs_line_and_outliers(reference, prior):
     assert list(points[mixture.rows["outlier_probability"] > 0.5]) == [2, 3, 4]
 
 
+def test_with_no_options_hoggs_table_shows_both_stories(reference):
+    climbed = ladder(reference / "hogg_table1.csv", "y ~ x")
+    assert climbed.best == "mixture" and "different stories: x is 2.2" in " ".join(climbed.summary["verdict"])
+
+
 def test_roaches_poisson_is_repaired_and_loses(reference):
     climbed = ladder(reference / "roaches.csv", "y ~ roach100 + treatment + senior", exposure="exposure2")
     poisson, negative_binomial = climbed.summary["models"].values()

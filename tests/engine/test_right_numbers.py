@@ -152,6 +152,7 @@ def test_an_exact_line_with_one_slip(tmp_path):
     climbed = ladder(tmp_path / "bills.csv", "bill ~ units")
     assert estimate(climbed.fits[climbed.best], "units") == pytest.approx(3.5, abs=0.005)
     assert "file line 22." in verdict(climbed) and climbed.fits["student_t"].converged
+    assert "curve" not in verdict(climbed)
 
 
 @pytest.mark.parametrize("groups", [8, 60])

@@ -22,6 +22,7 @@ from hoggfit.model.predictors import predictors_of
 from hoggfit.posterior.fit import Fit
 
 _INFLUENTIAL = 5
+_EXACT = 0.1  # standard residuals as small as this are of rows on the line, and any pattern is the sampler's
 _OUTLIER_CHANCE = 0.01  # that a table of the right model has any row as far out
 _FAR, _FAR_SHARE, _MANY_ROWS, _MANY_SHARE = 3.0, 0.15, 10, 0.03
 
@@ -108,6 +109,8 @@ def _patterns(
     fit: Fit, design: Design, residuals: Floats, trusted: Bools
 ) -> tuple[Serial | None, list[Curve]]:
     """Drift can pass for a bend in time, and a bend for drift, so each is judged with the other in mind."""
+    if residuals[trusted].std() < _EXACT:
+        return None, []
     serial, X = serial_correlation(residuals, design), design.predictors[fit.likelihood.locations[0]].X
     inflation = serial.inflation if serial and not serial.may_be_a_bend else 1.0
     bends = curves(residuals, design, X, trusted, inflation)

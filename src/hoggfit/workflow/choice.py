@@ -40,7 +40,7 @@ class Preference(NamedTuple):
 
 @dataclass(frozen=True)
 class Disagreement:
-    other: str  # the tied model that would otherwise have been best
+    other: str  # a tied model with a lower score
     coefficient: str | None  # None if they differ on whether there are outliers
 
 
@@ -103,6 +103,13 @@ def choose(fits: dict[str, Fit], problem: Problem) -> Choice | None:
             break
         if (coefficient := _disputed(best, other, problem)) or _alone_sees_outliers(other, best):
             best, disagreement = other, Disagreement(best.name, coefficient)
+    for other in sorted(tied, key=preferences.__getitem__):
+        if (
+            not disagreement
+            and score(other) < score(best)
+            and (coefficient := _disputed(best, other, problem))
+        ):
+            disagreement = Disagreement(other.name, coefficient)
     return Choice(
         best.name,
         [fit.name for fit in eligible],

@@ -11,6 +11,7 @@ from hoggfit.model.spec import Spec
 from hoggfit.posterior import Fit, OlsFit
 
 _ROWS_TO_JUDGE, _NAMED_OUTLIERS = 20, 12
+_RIVAL_SHARE = 0.25  # with so large a second mode, every row is an outlier from one line or the other
 _TELLING_NU = 15  # the default prior has over half of its mass above this
 
 
@@ -62,7 +63,7 @@ def tails(fit: Fit, fits: Mapping[str, Fit]) -> str | None:
 
 def outliers(fit: Fit) -> str | None:
     found = fit.record["checks"]["outliers"]
-    if not found["count"]:
+    if not found["count"] or fit.record["second_mode_share"] > _RIVAL_SHARE:
         return None
     unit = fit.training.line_unit.replace("line", "file line") if fit.training else "line"
     lines = name_lines(sorted(found["lines"][:_NAMED_OUTLIERS]), found["count"], unit, _NAMED_OUTLIERS)

@@ -103,15 +103,15 @@ def _choice(fits: Mapping[str, Fit], choice: Choice) -> Iterator[str]:
         lopsided = " That error is large only because the other misses a few rows badly." * (
             gap < ERRORS * error
         )
-        beaten = f"the next, {runner.name}, by {_gap(best, runner)} in elpd"
+        beaten = f"the next contender, {runner.name}, by {_gap(best, runner)} in elpd"
         yield f"{opening}: it clearly beats {beaten}.{lopsided}"
+    elif barred := [
+        n for n, f in fits.items() if f is not best and f.converged and not _is_yardstick(f, best)
+    ]:
+        yield f"{opening}, the only contender. An unsound mean, or false outliers, rule out {listed(barred)}."
     else:
-        terms = (
-            "with all of the formula's terms that"
-            if any(_is_yardstick(f, best) for f in fits.values())
-            else ""
-        )
-        which = "that is not passed over and" if choice.passed_over else terms or "that was fitted and"
+        has_yardsticks = any(_is_yardstick(fit, best) for fit in fits.values())
+        which = "with all of the formula's terms that" if has_yardsticks else "that was fitted and"
         yield f"{opening}, the only Bayesian one {which} passed the gate."
 
 
