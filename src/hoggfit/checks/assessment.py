@@ -109,7 +109,7 @@ def _patterns(
     fit: Fit, design: Design, residuals: Floats, trusted: Bools
 ) -> tuple[Serial | None, list[Curve]]:
     """Drift can pass for a bend in time, and a bend for drift, so each is judged with the other in mind."""
-    if residuals[trusted].std() < _EXACT:
+    if not trusted.any() or residuals[trusted].std() < _EXACT:
         return None, []
     serial, X = serial_correlation(residuals, design), design.predictors[fit.likelihood.locations[0]].X
     inflation = serial.inflation if serial and not serial.may_be_a_bend else 1.0
