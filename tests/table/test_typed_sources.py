@@ -1,4 +1,5 @@
 import pickle
+import zipfile
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -78,6 +79,44 @@ def test_a_workbook_with_title_offset_mixed_cells_and_total(tmp_path):
     assert np.diff(table.column("when").values).tolist() == [1.5, 0.5]
 
 
+def test_a_row_made_wholly_of_errors_stays_a_row(tmp_path):
+    rows = [["x", "y"], [1, 2], ["#N/A", "#DIV/0!"], [], [3, 4], ["#REF!", "#N/A"]]
+    table = read_table(save_workbook(tmp_path / "a.xlsx", Data=rows))
+    assert table.lines.tolist() == [2, 3, 5, 6]
+    np.testing.assert_array_equal(table.column("x").values, [1, np.nan, 3, np.nan])
+
+
+def save_ods(path, span=1):
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+
+    def text(word, rows=1):
+        kind = f'office:value-type="string" table:number-rows-spanned="{rows}"'
+        return f"<table:table-cell {kind}><text:p>{word}</text:p></table:table-cell>"
+
+    number = '<table:table-cell office:value-type="float" office:value="{}"/>'.format
+    rows = [text("g") + text("x"), text("007", span) + number(1.5), text("b") + number(2)]
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(path, "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f'<office:document-content {spaces}><office:body><office:spreadsheet><table:table table:name="A">'
+            f"{body}</table:table></office:spreadsheet></office:body></office:document-content>",
+        )
+    return path
+
+
+def test_an_ods_workbook_is_read_unless_it_merges_rows(tmp_path):
+    table = read_table(save_ods(tmp_path / "a.ods"))
+    assert (list(table.labels("g")), table.column("x").values.tolist()) == (["007", "b"], [1.5, 2])
+    with pytest.raises(InputError, match=r"ODS.*merged.*xlsx"):
+        read_table(save_ods(tmp_path / "a.ods", span=2))
+
+
 def test_several_tables_need_a_choice_of_sheet(tmp_path):
     path = save_workbook(tmp_path / "a.xlsx", Old=[["x", "y"], [1, 2]], New=[["x", "y"], [3, 4]])
     with pytest.raises(InputError, match=r'"Old", "New".*--sheet'):
@@ -113,6 +152,32 @@ def test_a_parquet_folder_keeps_its_order_and_the_zeros_of_its_keys(tmp_path):
     table = read_table(tmp_path)
     assert (table.column("x").values.tolist(), list(table.labels("zip"))) == ([1, 2.5], ["007", "007"])
     assert [batch.lines.tolist() for batch in read_batches(tmp_path, rows=1)] == [[1], [2]]
+
+
+@pytest.mark.parametrize("given", [".", "table", "table/year=2024"])
+@pytest.mark.parametrize(
+    ("log", "name"),
+    [
+        ("_delta_log/0.json", "Delta"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+    ],
+)
+def test_a_table_that_keeps_its_deleted_rows_is_refused(tmp_path, given, log, name):
+    for file in (tmp_path / "table" / log, part := tmp_path / "table" / "year=2024" / "part.parquet"):
+        file.parent.mkdir(parents=True)
+        file.touch()
+    pq.write_table(pa.table({"x": [1]}), part)
+    with pytest.raises(InputError, match=f"{name}.*deleted rows"):
+        read_table(tmp_path / given)
+
+
+def test_sparks_timestamps_keep_their_far_dates(tmp_path):
+    days = [datetime(9999, 12, 31), datetime(1, 1, 1), datetime(2024, 1, 1, 12)]
+    file = tmp_path / "part.parquet"
+    pq.write_table(pa.table({"end": days}), file, use_deprecated_int96_timestamps=True, store_schema=False)
+    for table in (read_table(file), read_table(tmp_path), *read_batches(file)):
+        assert table.cells_of("end").to_pylist() == days
 
 
 @pytest.mark.parametrize("reader", [read_table, lambda path: list(read_batches(path))])

@@ -1,6 +1,7 @@
 """Open any source as a Table, whole or in batches. The format is told by content, not by suffix."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ import pyarrow as pa
 from hoggfit.arrays import Ints
 from hoggfit.errors import InputError
 from hoggfit.table.cells import ArrowCells, Cells, FrameCells, ParquetCells, parquet_errors
+from hoggfit.table.folder import INT96_UNIT, folder_batches
 from hoggfit.table.habits import Habits
 from hoggfit.table.notices import Tell, tell
 from hoggfit.table.options import ReadOptions
@@ -70,6 +72,10 @@ def _identify(source: Any) -> tuple[Path, str]:
         raise InputError(f"The data must be a path or a pandas DataFrame, not {type(source).__name__}.")
     if not str(source) or "\0" in str(source):
         raise InputError(f"{str(source)!r} is not a path.")
+    if address := re.match(r"([a-zA-Z][\w+.-]+)://", str(source)):  # not quoted, as it may hold a password
+        raise InputError(
+            f"The data is a {address[1]}:// address, not a path. Save the table to a file first."
+        )
     path = Path(os.path.expanduser(source))
     try:
         if path.is_dir():
@@ -91,7 +97,7 @@ def _open_parquet(path: Path) -> Any:
     from pyarrow.parquet import ParquetFile
 
     with parquet_errors(path.name):
-        return ParquetFile(path, page_checksum_verification=True)
+        return ParquetFile(path, page_checksum_verification=True, coerce_int96_timestamp_unit=INT96_UNIT)
 
 
 def _streamed(
@@ -107,8 +113,6 @@ def _streamed(
 
 
 def _parquet_blocks(path: Path) -> Iterator[Block]:
-    from hoggfit.table.folder import folder_batches
-
     done = 0
     with parquet_errors(path.name):
         if path.is_dir():

@@ -1,11 +1,13 @@
 """One sheet of a workbook."""
 
+import re
+import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from hoggfit.arrays import Ints
 from hoggfit.errors import InputError
@@ -19,12 +21,15 @@ def read_sheet(path: Path, options: ReadOptions, tell: Tell) -> tuple[pd.DataFra
     """Return the cells under the header, with their types, and each row's number in the sheet."""
     try:
         with path.open("rb") as file:
-            rows = _choose_sheet(CalamineWorkbook.from_filelike(file), path.name, options.sheet)
+            book = CalamineWorkbook.from_filelike(file)
+            rows = _choose_sheet(book, path.name, options.sheet, with_merges=not _is_plain_ods(path))
     except CalamineError as error:
         raise InputError(
             f"{path.name} cannot be read as a workbook: it is damaged, protected by a password or of "
             f"another format. Save it again as xlsx or CSV. ({error})"
         ) from None
+    has_errors = [any(isinstance(cell, CellError) for cell in row) for row in rows]
+    rows = [["" if isinstance(cell, CellError) else cell for cell in row] for row in rows]
     used = [index for index, row in enumerate(rows) if any(str(cell).strip() for cell in row)]
     if options.header_line is not None:
         header = options.header_line - 1
@@ -36,12 +41,26 @@ def read_sheet(path: Path, options: ReadOptions, tell: Tell) -> tuple[pd.DataFra
     body = [index for index in used if index > header and rows[index] != rows[header]]
     tail = body[-TAIL_ROWS:]
     footer = count_footer([_texts(rows[index]) for index in tail], [index + 1 for index in tail], tell)
-    body = body[: len(body) - footer]
+    end = body[-footer] if footer else len(rows)
+    # A row made wholly of errors is a row of missing values, and no gap.
+    body = sorted({*body[: len(body) - footer], *(i for i in range(header + 1, end) if has_errors[i])})
     names = _texts(rows[header])
     columns = {position: _series([rows[index][position] for index in body]) for position in range(len(names))}
     kept = [position for position, column in columns.items() if names[position] or column.notna().any()]
     frame = pd.DataFrame(columns)[kept].set_axis([names[position] for position in kept], axis="columns")
     return frame, np.array(body, dtype=np.int64) + 1
+
+
+def _is_plain_ods(path: Path) -> bool:
+    """The reader cannot list an ODS workbook's merged cells, so one that merges rows is refused."""
+    if not zipfile.is_zipfile(path) or not (content := zipfile.Path(path, "content.xml")).exists():
+        return False
+    if re.search(rb'number-rows-spanned="(?!1")', content.read_bytes()):
+        raise InputError(
+            f"{path.name} is an OpenDocument (ODS) workbook with cells merged down rows, which cannot "
+            "be read. Save it as xlsx."
+        )
+    return True
 
 
 def _whole(cell: Any) -> Any:
@@ -60,7 +79,9 @@ def _series(cells: list[Any]) -> pd.Series:
     return pd.Series(values, dtype=None if kinds in ({str}, {float}, {int, float}) else object)
 
 
-def _choose_sheet(book: CalamineWorkbook, name: str, wanted: str | None) -> list[list[Any]]:
+def _choose_sheet(
+    book: CalamineWorkbook, name: str, wanted: str | None, with_merges: bool
+) -> list[list[Any]]:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     titles = [sheet.name for sheet in sheets]
     if wanted is not None:
@@ -68,8 +89,10 @@ def _choose_sheet(book: CalamineWorkbook, name: str, wanted: str | None) -> list
         choices |= {title.strip().casefold(): title for title in titles}
         if (title := choices.get(str(wanted).strip().casefold())) is None:
             raise InputError(f'{name} has no sheet "{wanted}". Its sheets are {quote_some(titles, 20)}.')
-        return _rows(book, title)
-    visible = {s.name: _rows(book, s.name) for s in sheets if s.visible == SheetVisibleEnum.Visible}
+        return _rows(book, title, with_merges)
+    visible = {
+        s.name: _rows(book, s.name, with_merges) for s in sheets if s.visible == SheetVisibleEnum.Visible
+    }
     tables = [title for title, rows in visible.items() if _holds_table(rows)]
     tables = tables or [title for title, rows in visible.items() if rows]
     if len(tables) > 1:
@@ -83,10 +106,10 @@ def _holds_table(rows: list[list[Any]]) -> bool:
     return sum(len(filled(_texts(row))) > 1 for row in rows[:HEAD_ROWS]) > 1
 
 
-def _rows(book: CalamineWorkbook, title: str) -> list[list[Any]]:
-    sheet = book.get_sheet_by_name(title, load_merged_cells=True)
-    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+def _rows(book: CalamineWorkbook, title: str, with_merges: bool) -> list[list[Any]]:
+    sheet = book.get_sheet_by_name(title, load_merged_cells=with_merges)
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if with_merges else []:
         for row in rows[top + 1 : bottom + 1]:  # a label merged down several rows belongs to each
             if left < len(row):
                 row[left] = rows[top][left]
