@@ -28,8 +28,8 @@ _traced: dict[str, Tape] = {}
 
 @cache
 def _library_key() -> str:
-    here = Path(__file__).parent
-    files = [*sorted((here.parent / "families").glob("*.py")), here / "likelihood.py", Path(__file__)]
+    top = Path(__file__).parents[1]
+    files = sorted(file for name in ("families", "formula", "model") for file in (top / name).glob("*.py"))
     return f"{disk.source_hash(*files)} {version('pymc')} {version('pytensor')}"
 
 

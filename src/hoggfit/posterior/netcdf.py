@@ -89,7 +89,8 @@ def write(target: io.BytesIO, draws: Draws) -> dict[str, Any]:
 
 
 def read(path: Path, index: dict[str, Any]) -> Draws:
-    with h5py.File(path, "r", locking=False) as file:
+    # Given a path, HDF5 locks the file, and refuses one that this process has open with other flags.
+    with path.open("rb") as opened, h5py.File(opened, "r") as file:
         diverging = file["sample_stats/diverging"][()].astype(bool)
 
         def draws_at(place: str | float, out: Floats | None = None) -> Floats:
