@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -18,11 +19,17 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
+import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(sys.executable).parent
 CLAIMS = ROOT / "data" / "claims.csv"
 QUICK = ["--no-plots", "--models", "normal"]
+SERVER_FILES = "HOGGFIT_TEST_SERVER_FILES"
+SLOW_ON_A_SERVER = pytest.mark.parametrize(
+    "store", ["embedded", pytest.param("server", marks=pytest.mark.slow)], indirect=True
+)
 
 
 @dataclass
@@ -35,6 +42,14 @@ class Outcome:
     def json(self):
         assert self.status == 0, self.err
         return json.loads(self.out)
+
+    @property
+    def registered(self):
+        """The summary of a night, which exits 4 exactly when it is held."""
+        assert self.status in (0, 4), self.err
+        summary = json.loads(self.out)
+        assert summary["registry"]["alias"] == {0: "champion", 4: "challenger"}[self.status]
+        return summary
 
     def refused(self, *words):
         """Exit 2 with one message that has these words."""
@@ -92,7 +107,6 @@ def started(*words, env=None, **settings):
             stdout=log,
             stderr=log,
             start_new_session=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell ignores it
             **settings,
         )
         process.said = Path(log.name).read_text
@@ -106,6 +120,17 @@ def kill_group(process, how=signal.SIGKILL):
     with contextlib.suppress(ProcessLookupError):
         os.killpg(process.pid, how)
     process.wait(120)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def kept_folder(message):
+    return re.search(r"hoggfit log (\S+)", message)[1]
 
 
 def wait_until(condition, process=None, seconds=180):
@@ -141,6 +166,17 @@ def http_server(*words, cwd, port=None, env=None):
         yield process
 
 
+@contextlib.contextmanager
+def frozen(process):
+    """A server that takes connections and never answers."""
+    os.killpg(process.pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGCONT)
+
+
 def model_server(uri, cwd):
     return http_server("mlflow", "models", "serve", "-m", uri, "--env-manager", "local", cwd=cwd)
 
@@ -161,9 +197,23 @@ def all_runs(**tags):
 
 
 def artifacts(run_id):
+    """The run's own folder, also where the tests' server holds it."""
     from mlflow.utils.file_utils import local_file_uri_to_path
 
-    return Path(local_file_uri_to_path(client().get_run(run_id).info.artifact_uri))
+    location = client().get_run(run_id).info.artifact_uri
+    if location.startswith("mlflow-artifacts:"):
+        return Path(os.environ[SERVER_FILES], location.partition(":/")[2])
+    return Path(local_file_uri_to_path(location))
+
+
+def collect_garbage():
+    """Remove deleted runs for good."""
+    address = client().tracking_uri
+    home = Path(os.environ[SERVER_FILES]).parent if address.startswith("http") else Path.cwd()
+    done = run(
+        "mlflow", "gc", "--tracking-uri", address, "--backend-store-uri", f"sqlite:///{home}/mlflow.db"
+    )
+    assert done.status == 0, done.err
 
 
 def aliases(name):

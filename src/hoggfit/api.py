@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from hoggfit.jobs.options import ModelOptions, TrainOptions, build
-from hoggfit.jobs.process import sigterm_interrupts
+from hoggfit.jobs.outcome import is_held
+from hoggfit.jobs.process import signals_interrupt
 from hoggfit.table.options import ReadOptions
 from hoggfit.workflow.options import FitOptions
 
@@ -31,6 +32,11 @@ class Result:
         """The best model's name, or None if none passed the convergence gate."""
         return self.summary["best"]
 
+    @property
+    def is_held(self) -> bool:
+        """Whether the model was registered but held as @challenger, for which the command exits 4."""
+        return is_held(self.summary)
+
     @cached_property
     def model(self) -> "Model":
         return load(self.run_id)
@@ -51,7 +57,7 @@ def train(data: "pd.DataFrame | str | os.PathLike[str]", formula: str, **options
     is_file = isinstance(data, str | os.PathLike)
     values = {**options, "formula": formula, "data": os.fspath(data) if is_file else ""}
     chosen = build([TrainOptions, FitOptions, ReadOptions], values)
-    with sigterm_interrupts():
+    with signals_interrupt():
         return Result(job.train(job.Request(*chosen), frame=None if is_file else data))
 
 

@@ -3,7 +3,6 @@
 A single fit is its own two files. Anything else is a bundle.json that names a subfolder per fit.
 """
 
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from hoggfit.arrays import Floats, Ints
+from hoggfit.disclosure import DOCUMENT, copy_for_release
 from hoggfit.errors import InputError
 from hoggfit.files import read_json, write_json
 from hoggfit.formula.variables import read_new_labels
@@ -24,7 +24,6 @@ from hoggfit.table import Table
 FORMAT = 1
 MANIFEST = "bundle.json"
 WHOLE = ""  # the label of the only part of a model without segments
-FIT_FILES = ("fit.json", "idata.nc")  # and never the training rows
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Bundle:
         for place in (folder, folder / "posterior", folder / "model", folder / "data" / "model"):
             if (place / MANIFEST).is_file():
                 return cls._read_manifest(place)
-            if (place / FIT_FILES[0]).is_file():
+            if (place / DOCUMENT).is_file():
                 return cls({WHOLE: [(place, 1.0)]})
         raise InputError(f"{folder} holds no stored fit. Make such a folder with: hoggfit export")
 
@@ -63,11 +62,11 @@ class Bundle:
     def write(self, folder: Path) -> None:
         sources = [source for fits in self.parts.values() for source, _ in fits]
         if self.by is None and len(sources) == 1:
-            _copy_fit(sources[0], folder)
+            copy_for_release(sources[0], folder)
             return
         numbers = {source: number for number, source in enumerate(sources)}
         for source, number in numbers.items():
-            _copy_fit(source, folder / str(number))
+            copy_for_release(source, folder / str(number))
         parts = {
             label: [{"folder": numbers[source], "weight": weight} for source, weight in fits]
             for label, fits in self.parts.items()
@@ -77,12 +76,6 @@ class Bundle:
     def load(self) -> "Model":
         models = {label: _load_part(fits) for label, fits in self.parts.items() if fits}
         return models[WHOLE] if self.by is None else Segments(self.by, models, self.parts.keys() - models)
-
-
-def _copy_fit(source: Path, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in FIT_FILES:
-        shutil.copyfile(source / name, folder / name)
 
 
 def _load_part(fits: list[tuple[Path, float]]) -> Fit | Stack:

@@ -1,20 +1,42 @@
 """Writes that leave a whole file or none."""
 
+import glob
 import json
 import os
 import shutil
 import tempfile
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+_PROCESS = uuid.uuid4().hex[:8]
+_REPLACE_TRIES, _REPLACE_PAUSE = 20, 0.05
 
 
 def _beside(path: Path) -> Path:
     """Return a hidden, unused name on the same file system, with the same suffix."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".partial-{uuid.uuid4().hex[:12]}{''.join(path.suffixes[-2:])[-40:]}")
+    return path.with_name(f".partial-{_PROCESS}{uuid.uuid4().hex[:8]}{''.join(path.suffixes[-2:])[-40:]}")
+
+
+def partial_pattern(path: str | Path) -> str:
+    """Return a glob for what this process writes on its way to `path`."""
+    return os.path.join(glob.escape(str(Path(path).resolve().parent)), f".partial-{_PROCESS}*")
+
+
+def _replace(partial: Path, path: Path) -> None:
+    """Windows replaces no file that is open. A reader of ours, or a virus scanner, soon lets go."""
+    for _ in range(_REPLACE_TRIES):
+        with suppress(PermissionError):
+            partial.replace(path)
+            return
+        time.sleep(_REPLACE_PAUSE)
+    raise PermissionError(
+        f"{path} cannot be replaced. Close any program that has it open, or check its owner."
+    )
 
 
 @contextmanager
@@ -33,7 +55,7 @@ def atomic_file(path: str | Path) -> Iterator[Path]:
                 os.fsync(written.fileno())
         if path.is_file():
             shutil.copymode(path, partial)
-        partial.replace(path)
+        _replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -46,7 +68,9 @@ def atomic_folder(path: str | Path) -> Iterator[Path]:
     partial.mkdir()
     try:
         yield partial
-        partial.replace(path)
+        if path.is_dir():  # Windows replaces not even an empty folder
+            path.rmdir()
+        _replace(partial, path)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
 

@@ -1,6 +1,5 @@
 import contextlib
 import json
-import re
 import signal
 import time
 from pathlib import Path
@@ -11,6 +10,7 @@ import psutil
 import pytest
 from harness import (
     QUICK,
+    SLOW_ON_A_SERVER,
     aliases,
     all_runs,
     artifacts,
@@ -18,6 +18,8 @@ from harness import (
     environment,
     hoggfit,
     http_server,
+    is_gone,
+    kept_folder,
     kill_group,
     line_table,
     run,
@@ -36,27 +38,24 @@ SLOW = ["--formula", "y ~ x + (1 + x | g)", "--draws", "4000", "--models"]
 SLOW += ["ols,normal,student_t+heteroscedastic+hierarchical,laplace+hierarchical,student_t+hierarchical"]
 
 
-def kept_folder(message):
-    return re.search(r"hoggfit log (\S+)", message)[1]
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+SIGNALS = [
+    (signal.SIGINT, True, 130),
+    (signal.SIGTERM, True, 143),
+    (signal.SIGTERM, False, 143),
+    (signal.SIGHUP, True, 129),
+    (signal.SIGKILL, False, -9),
+]
 
 
 @pytest.mark.parametrize(
-    ("how", "whole_group", "status"),
+    ("store", "how", "whole_group", "status"),
     [
-        (signal.SIGINT, True, 130),
-        (signal.SIGTERM, True, 143),
-        (signal.SIGTERM, False, 143),
-        (signal.SIGKILL, False, -9),
+        *(("embedded", *case) for case in SIGNALS),
+        *(pytest.param("server", *case, marks=[pytest.mark.slow] * (case != SIGNALS[1])) for case in SIGNALS),
     ],
+    indirect=["store"],
 )
-def test_a_signal_ends_every_run_and_every_helper(scratch, how, whole_group, status):
+def test_a_signal_ends_every_run_and_every_helper(scratch, store, how, whole_group, status):
     table, temporary = saved(line_table(5000)), scratch / "tmp"
     temporary.mkdir()
     with started(
@@ -76,18 +75,20 @@ def test_a_signal_ends_every_run_and_every_helper(scratch, how, whole_group, sta
     hoggfit("predict", "--data", table, "--model", parent.info.run_id).refused("did not finish")
 
 
-def test_an_interrupted_predict_leaves_the_old_output(scratch):
+@SLOW_ON_A_SERVER
+def test_an_interrupted_predict_leaves_the_old_output_and_nothing_else(scratch, store):
     train(saved(line_table()), "y ~ x", *QUICK)
     rows = saved(line_table(400_000), "rows.parquet")
     Path("out.csv").write_text("yesterday's")
     launcher = client().create_run("0").info.run_id  # as `mlflow run` would
     words = ["hoggfit", "predict", "--data", rows, "--output", "out.csv"]
-    with started(*words, env=environment(MLFLOW_RUN_ID=launcher)) as process:
-        wait_until(lambda: list(scratch.glob(".partial-*")), process)
-        kill_group(process, signal.SIGTERM)
-    assert (process.returncode, client().get_run(launcher).info.status) == (143, "KILLED")
-    assert Path("out.csv").read_text() == "yesterday's"
-    assert not list(scratch.glob(".partial-*"))
+    for how, status in ((signal.SIGTERM, 143), (signal.SIGKILL, -9)):
+        with started(*words, env=environment(MLFLOW_RUN_ID=launcher)) as process:
+            wait_until(lambda: list(scratch.glob(".partial-*")), process)
+            kill_group(process, how)
+        assert (process.returncode, client().get_run(launcher).info.status) == (status, "KILLED")
+        assert Path("out.csv").read_text() == "yesterday's"
+        wait_until(lambda: not list(scratch.glob(".partial-*")), seconds=60)
 
 
 def with_little_room(kilobytes, *words):
@@ -116,7 +117,7 @@ def test_a_full_disk_loses_nothing(scratch):
 
 
 def test_a_tracking_server_that_goes_away(scratch, tmp_path_factory, monkeypatch):
-    home, table = tmp_path_factory.mktemp("server"), saved(line_table(2000))
+    home, table = tmp_path_factory.mktemp("server"), saved(line_table(2200)[:2000])
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     with http_server("mlflow", "server", cwd=home) as server:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", server.url)
@@ -146,7 +147,8 @@ def test_a_tracking_server_that_goes_away(scratch, tmp_path_factory, monkeypatch
         )
 
 
-def test_eight_first_runs_at_once(scratch):
+@SLOW_ON_A_SERVER
+def test_eight_first_runs_at_once(store):
     words = [
         "hoggfit",
         "train",
@@ -164,11 +166,13 @@ def test_eight_first_runs_at_once(scratch):
             assert process.wait(300) == 0, process.said()
         assert sum("first model" in process.said() for process in processes) == 1
     assert [found.info.status for found in all_runs()] == ["FINISHED"] * 16
+    assert aliases("line") == {"champion": 8}
     assert api.load("models:/line@champion").converged
 
 
 @pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.slow)])
-def test_kills_at_random_moments(scratch, kills):
+@SLOW_ON_A_SERVER
+def test_kills_at_random_moments(scratch, store, kills):
     rows, moments = line_table(3000), np.random.default_rng(kills)
     words = [
         "hoggfit",
@@ -212,4 +216,6 @@ def test_kills_at_random_moments(scratch, kills):
         if found.info.status == "FINISHED" and kind == "ladder":
             assert api.load(json.loads((files / "summary.json").read_text())["model_uri"]).converged
     night(kills + 1)
-    assert api.load("models:/line@champion").summary() == api.load("latest").summary()
+    assert api.load("models:/line@champion").record["parameters"] == api.load("latest").record["parameters"]
+    assert all(version.description for version in client().search_model_versions("name = 'line'"))
+    wait_until(lambda: not list(scratch.glob("tmp/hoggfit-*/")), seconds=60)

@@ -25,7 +25,39 @@ from harness import (
     uv,
 )
 
+import hoggfit as api
+
 MANAGERS = [["--env-manager", "local"], pytest.param([], marks=pytest.mark.slow, id="bare")]
+# Between them, these steps use every library that pyproject.toml gives a floor.
+ON_THE_LOWEST_VERSIONS = """
+import sys
+import distributed, mlflow, pandas as pd
+import hoggfit
+from hoggfit.cli import main
+
+if __name__ == "__main__":
+    rows, formula = pd.read_csv(sys.argv[1]), "log(amount) ~ log(value) + (1 | line)"
+    hoggfit.train(rows[:700], formula, models="hierarchical", no_plots=True, register="claims")
+    result = hoggfit.train(rows, formula, models="ols,normal,hierarchical", register="claims")
+    assert not result.is_held
+    assert "report.html" in [file.path for file in mlflow.MlflowClient().list_artifacts(result.run_id)]
+    assert "log_likelihood" in result.model.to_arviz(rows, log_likelihood=True)
+    served = mlflow.pyfunc.load_model("models:/claims@champion").predict(rows)
+    assert served.equals(result.predict(rows))
+
+    rows.assign(at=pd.Timestamp("2024-01-01 12:00", tz="Europe/Oslo")).to_parquet("zoned.parquet")
+    assert main(["predict", "--data", "zoned.parquet", "--output", "scored.csv"]) == 0
+    assert (pd.read_csv("scored.csv")["pred_status"] == "ok").all()
+
+    quick = {"models": "normal", "no_plots": True}
+    assert hoggfit.train(rows, formula, sampler="pymc", **quick).best
+    tries = hoggfit.train(rows, formula, draws=10, **quick).summary["models"]["normal"]["tries"]
+    assert tries[-1]["sampler"] == "nuts"
+    assert hoggfit.train(rows, "amount ~ value", by="line", **quick).best
+    with distributed.LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as dask:
+        address = dask.scheduler_address
+        assert hoggfit.train(rows, "log(amount) ~ value", by="line", scheduler=address, **quick).best
+"""
 
 
 @pytest.fixture(scope="module")
@@ -70,9 +102,12 @@ def test_every_entry_point(launch, manager):
         "models=normal",
         "-P",
         "no_plots=true",
+        "-P",
+        "missing=-999,unknown",
     ]
     child = launch(*manager, "-e", "train", *words)
     assert child.data.params["formula"] == f"y ~ `{name}`"
+    assert api.load().encoding.missing == ("-999", "unknown")
     assert not Path("ran").exists()
 
     launch(*manager, "-e", "plots")
@@ -106,6 +141,20 @@ def test_the_notebook_runs(scratch, sandbox):
     page = Path("demo.html").read_text()
     assert "The best model is student_t+heteroscedastic+hierarchical" in page
     assert "new_group" in page
+
+
+@pytest.mark.slow
+def test_the_lowest_allowed_versions_train_and_score(scratch):
+    python = scratch / "env" / "bin" / "python"
+    assert run(uv(), "venv", "--python", sys.executable, "env").status == 0
+    install = [uv(), "pip", "install", "--python", python, "--only-binary", ":all:"]
+    lowest = ["--resolution", "lowest-direct", "-r", ROOT / "pyproject.toml", "--extra", "dask"]
+    installed = run(*install, *lowest, timeout=1800)
+    assert installed.status == 0, installed.err
+    Path("job.py").write_text(ON_THE_LOWEST_VERSIONS)
+    env = environment(PYTHONPATH=str(ROOT / "src"))
+    done = run(python, "job.py", CLAIMS, env=env)
+    assert done.status == 0, done.err
 
 
 @pytest.mark.slow

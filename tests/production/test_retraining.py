@@ -1,14 +1,19 @@
+"""The nightly job against each kind of store. tests/retraining has the rule itself."""
+
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from harness import (
+    SLOW_ON_A_SERVER,
     aliases,
     all_runs,
     artifacts,
     client,
+    collect_garbage,
     copy_project,
     hoggfit,
     kill_group,
@@ -17,16 +22,28 @@ from harness import (
     saved,
     scored,
     started,
-    train,
     wait_until,
 )
 
+import hoggfit as api
+from hoggfit.jobs import retraining
+
 ROWS = line_table(3000)
+pytestmark = pytest.mark.usefixtures("store")
 
 
-def night(frame, *words, formula="y ~ x + g", models="normal"):
-    summary = train(saved(frame), formula, "--no-plots", "--models", models, "--register", "line", *words)
-    return summary["registry"]
+def attempt(frame, *words, formula="y ~ x + g", models="normal", file="table.csv"):
+    options = ["--formula", formula, "--models", models, "--no-plots", "--register", "line", "--json"]
+    return hoggfit("train", "--data", saved(frame, file), *options, *words)
+
+
+def night(frame, *words, **settings):
+    return attempt(frame, *words, **settings).registered["registry"]
+
+
+def descriptions():
+    versions = client().search_model_versions("name = 'line'")
+    return {int(version.version): version.description for version in versions}
 
 
 def in_cents(frame, rows):
@@ -35,6 +52,7 @@ def in_cents(frame, rows):
     return changed
 
 
+@SLOW_ON_A_SERVER
 def test_nights_through_mlflow_run(scratch):
     copy_project(scratch)
     Path("job.toml").write_text(
@@ -42,10 +60,10 @@ def test_nights_through_mlflow_run(scratch):
     )
     job = ["mlflow", "run", ".", "--env-manager", "local", "-P", "config=job.toml", "-P", "register=line"]
 
-    def play(frame, *words):
+    def play(frame, is_held=False):
         saved(frame, "night.csv")
-        done = run(*job, *words)
-        assert done.status == 0, done.err
+        done = run(*job)
+        assert bool(done.status) == is_held, done.err
         return " ".join(done.out.split())
 
     assert "first model" in play(ROWS[:200])
@@ -58,7 +76,8 @@ def test_nights_through_mlflow_run(scratch):
     assert aliases("line") == {"champion": 2}
     good = scored("models:/line@champion", saved(ROWS[:5]))
 
-    assert "cover only 0% of the 100 new rows" in play(in_cents(ROWS[:400], slice(300, None)))
+    assert "100 new rows are higher" in play(in_cents(ROWS[:400], slice(300, None)), is_held=True)
+    assert api.load().record["parameters"] == api.load("models:/line@challenger").record["parameters"]
     assert aliases("line") == {"champion": 2, "challenger": 3}
 
     Path("night.csv").write_bytes(np.random.default_rng(0).bytes(5000))
@@ -79,7 +98,7 @@ def test_nights_through_mlflow_run(scratch):
     assert aliases("line") == {"champion": 4}
 
 
-def test_the_run_records_what_moved(scratch):
+def test_the_run_records_what_moved():
     before = ROWS[:400]
     night(before, formula="y ~ x + (1 | g)", models="hierarchical")
     first = json.loads((artifacts(all_runs(kind="ladder")[0].info.run_id) / "summary.json").read_text())
@@ -101,97 +120,96 @@ def test_the_run_records_what_moved(scratch):
     assert second["registry"] == entry
     assert latest.data.metrics["retraining/champion_coverage"] == entry["champion_coverage"]
 
-    rows = pd.read_parquet(
-        artifacts(second["models"]["hierarchical"]["run_id"]) / "posterior" / "rows.parquet"
-    )
-    loo = rows["elpd_loo"][after["y"].isin(fresh["y"]).to_numpy() & after["x"].isin(fresh["x"]).to_numpy()]
-    assert entry["score_diff"] == pytest.approx(loo.sum() - predicted["pred_log_score"].sum())
 
-
-def test_a_clearly_worse_model_waits_as_challenger_until_forced(scratch):
+def test_a_real_change_is_held_with_the_facts_until_it_is_accepted():
     night(ROWS[:200])
-    entry = night(ROWS[:300], formula="y ~ g")
-    assert (entry["alias"], "is clearly worse" in entry["reason"]) == ("challenger", True)
-    assert "unchanged since version 2, which is @challenger" in night(ROWS[:300], formula="y ~ g")["reason"]
-    assert night(ROWS[:300], "--refit", formula="y ~ g")["alias"] == "challenger"
-    assert "--force" in night(ROWS[:300], "--force", formula="y ~ g")["reason"]
+    risen = ROWS.assign(y=ROWS["y"] * np.where(ROWS.index < 200, 1, 2.5))
+    assert night(risen[:260])["nights_held"] == 1
+    entry = night(risen[:320])
+    assert (entry["nights_held"], entry["principles_failed"]) == (2, ["succession"])
+    assert entry["observed"] / entry["champion_expected"] == pytest.approx(2.5, rel=0.05)
+    for words in ("lines 202, 203", "2 nights running", "times that", "intervals cover", "--force"):
+        assert words in entry["reason"]
+
+    again = attempt(risen[:320]).registered
+    assert (again["unchanged"], again["registry"]["alias"]) == (True, "challenger")
+    assert entry["reason"] in again["registry"]["reason"]
+
+    assert "Promoted by --force" in night(risen[:320], "--force")["reason"]
+    assert night(risen[:380])["alias"] == "champion"
+    assert aliases("line") == {"champion": 5}
+    assert [text.split()[0] for _, text in sorted(descriptions().items())] == [
+        *("Promoted.", "Held", "Held", "Promoted", "Promoted")
+    ]
+
+
+def test_a_held_night_does_not_break_the_next():
+    night(ROWS[:200])
+    assert "clearly worse" in night(ROWS[:300], formula="y ~ g")["reason"]
+    assert night(ROWS[:200])["version"] == 1  # the job is put back, which ends the run of holds
+    assert night(ROWS[:30])["nights_held"] == 1
+    for version in client().search_model_versions("name = 'line'"):
+        (artifacts(version.run_id) / retraining.LEDGER).unlink()  # as a version that was registered by hand
+    assert night(ROWS[:300])["alias"] == "champion"
     assert aliases("line") == {"champion": 4}
 
 
-def test_rows_in_the_wrong_unit_hold_promotion_for_as_long_as_they_stay(scratch):
-    night(ROWS[:200])
-    spoilt = in_cents(ROWS, slice(200, 219))
-    assert night(spoilt[:220])["alias"] == "challenger"
-    assert "response has changed" in night(spoilt[:220], formula="x ~ g")["reason"]
-    for rows in (1000, 3000):
-        entry = night(spoilt[:rows])
-        assert entry["champion_coverage"] > 0.9
-        assert (entry["alias"], "held since an earlier run" in entry["reason"]) == ("challenger", True)
+def test_suspect_rows_are_remembered_through_other_holds():
+    night(ROWS[:400])
+    spoilt = ROWS.assign(y=ROWS["y"] + 2 * ROWS.index.isin(range(400, 440)))
+    assert night(spoilt[:440])["alias"] == "challenger"
+    assert "response has changed" in night(spoilt[:440], formula="x ~ g")["reason"]
+    assert "40 rows held before" in night(spoilt)["reason"]
     assert night(ROWS)["alias"] == "champion"
 
 
-def test_with_no_new_rows(scratch):
-    night(ROWS[:300], formula="y ~ x")
-    better = night(ROWS[:300])
-    assert (better["alias"], better["new_rows"], "shared rows" in better["reason"]) == ("champion", 0, True)
-    assert night(ROWS[:300], formula="y ~ 1")["alias"] == "challenger"
-    cut_short = night(ROWS[:30])
-    assert (cut_short["alias"], cut_short["rows_gone"]) == ("challenger", 270)
-
-
-def test_a_changed_response_or_a_lost_column_is_not_compared(scratch):
+def test_what_counts_as_unchanged():
     night(ROWS[:200])
-    assert "response has changed" in night(ROWS[:300].assign(z=ROWS["y"]), formula="z ~ x")["reason"]
-    assert 'no column "g"' in night(ROWS[:300].drop(columns="g"), formula="y ~ x")["reason"]
-    assert aliases("line") == {"champion": 1, "challenger": 3}
+    assert attempt(ROWS[:200][["y", "g", "x"]].assign(unused=1), file="other.parquet").json["unchanged"]
+    assert night(ROWS[:200], "--seed", "2")["version"] == 2
+    gaps = ROWS[:230].assign(x=ROWS["x"][:200])
+    assert "30 of the 30 rows that arrived cannot be used" in night(gaps, "--seed", "2")["reason"]
 
 
-def test_repeated_rows_count_as_new(scratch):
-    counts = pd.DataFrame({"g": ROWS["g"], "y": np.random.default_rng(0).poisson(1.0, len(ROWS))})
-    night(counts[:1000], formula="y ~ g", models="poisson")
-    entry = night(counts[:1500], formula="y ~ g", models="poisson")
-    assert (entry["new_rows"], entry["alias"]) == (500, "champion")
-
-
-def test_the_same_values_in_another_format_are_unchanged(scratch):
-    night(ROWS[:200])
-    other = saved(ROWS[:200][["y", "g", "x"]].assign(unused=1), "other.parquet")
-    words = ["--no-plots", "--models", "normal", "--register", "line"]
-    assert train(other, "y ~ x + g", *words)["unchanged"]
-    assert "unchanged" not in train(other, "y ~ x + g", *words, "--seed", "2")
-
-
-def test_new_held_out_rows_are_a_change(scratch):
+@SLOW_ON_A_SERVER
+def test_new_held_out_rows_are_a_change():
     night(ROWS[:200].assign(late=np.arange(200) >= 150), "--holdout", "late")
-    assert night(ROWS[:250].assign(late=np.arange(250) >= 150), "--holdout", "late")["version"] == 2
+    entry = night(ROWS[:250].assign(late=np.arange(250) >= 150), "--holdout", "late")
+    assert (entry["version"], entry["alias"]) == (2, "champion")
 
 
-def test_a_champion_outlives_its_deleted_run(scratch):
-    night(ROWS[:200])
+def test_a_version_has_an_alias_or_a_reason(monkeypatch):
+    def fail(*_, **__):
+        raise OSError("the connection broke")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(retraining, "judge", fail)
+        assert attempt(ROWS[:200]).status == 1
+    assert descriptions() == {}
+    with monkeypatch.context() as patch:
+        patch.setattr(type(client()), "set_registered_model_alias", fail)
+        assert attempt(ROWS[:200]).status == 1
+    assert "was stopped" in descriptions()[1]
+    result = api.train(ROWS[:200], "y ~ x + g", models="normal", no_plots=True, register="line")
+    assert (result.is_held, aliases("line")) == (False, {"champion": 2})
+    assert api.train(ROWS[:30], "y ~ x + g", models="normal", no_plots=True, register="line").is_held
+
+
+@SLOW_ON_A_SERVER
+def test_a_champion_outlives_its_deleted_run():
+    run_id = attempt(ROWS[:200]).json["run_id"]
     expected = scored("models:/line@champion", "table.csv")
     for found in all_runs():
         client().delete_run(found.info.run_id)
-    assert (
-        run(
-            "mlflow",
-            "gc",
-            "--tracking-uri",
-            "sqlite:///mlflow.db",
-            "--backend-store-uri",
-            "sqlite:///mlflow.db",
-        ).status
-        == 0
-    )
+    hoggfit("predict", "--model", run_id, "--data", "table.csv").refused("was deleted", "runs restore")
+    collect_garbage()
     pd.testing.assert_frame_equal(scored("models:/line@champion", "table.csv"), expected)
     hoggfit("predict", "--data", "table.csv").refused("no finished run")
+    assert "cannot be compared" in night(ROWS[:200])["reason"]
+
+
+def test_a_lost_file_is_named():
+    summary = attempt(ROWS[:200]).json
+    shutil.rmtree(artifacts(summary["models"]["normal"]["run_id"]) / "posterior")
+    hoggfit("predict", "--data", "table.csv").refused("lost a file", "posterior")
     assert "cannot be compared" in night(ROWS[:300])["reason"]
-
-
-def test_a_feed_whose_claims_vanish_is_held(scratch):
-    rng = np.random.default_rng(0)
-    policies = pd.DataFrame({"x": rng.normal(size=2400), "y": rng.poisson(0.13, 2400)})
-    counts = {"formula": "y ~ x", "models": "poisson"}
-    night(policies[:1200], **counts)
-    held = night(policies.assign(y=policies["y"] * (policies.index < 1200)), **counts)
-    assert held["alias"] == "challenger" and "which have 0" in held["reason"]
-    assert night(policies, **counts)["alias"] == "champion"

@@ -135,7 +135,7 @@ def test_runs_follow_their_folder(tmp_path, monkeypatch, relocate):
     old, new = tmp_path / "old 100%", tmp_path / "new é"
     old.mkdir()
     monkeypatch.chdir(old)
-    first = train(saved(line_table()), "y ~ x", *QUICK, "--register", "line")
+    first = train(saved(line_table(300)[:200]), "y ~ x", *QUICK, "--register", "line")
     before = scored("latest", "table.csv")
     monkeypatch.chdir(tmp_path)
     relocate(old, new)
@@ -145,7 +145,7 @@ def test_runs_follow_their_folder(tmp_path, monkeypatch, relocate):
     assert "has moved" in hoggfit("repair").err
     for model in (first["run_id"], "models:/line@champion"):
         pd.testing.assert_frame_equal(scored(model, "table.csv"), before)
-    served = mlflow.pyfunc.load_model("models:/line@champion").predict(line_table())
+    served = mlflow.pyfunc.load_model("models:/line@champion").predict(line_table(300)[:200])
     assert list(served["pred_mean"]) == list(before["pred_mean"])
     second = train(saved(line_table(300)), "y ~ x", *QUICK, "--register", "line")
     assert all(artifacts(found.info.run_id).is_relative_to(new) for found in all_runs())

@@ -7,14 +7,20 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
+import pytest
 from harness import (
     QUICK,
+    SLOW_ON_A_SERVER,
     aliases,
     all_runs,
     client,
+    collect_garbage,
     environment,
     free_port,
+    frozen,
     hoggfit,
+    is_gone,
     kill_group,
     line_table,
     saved,
@@ -25,10 +31,12 @@ from harness import (
 )
 
 from hoggfit.jobs import predict as predict_job
+from hoggfit.jobs.cluster import Cluster
 from hoggfit.jobs.workers import each_outcome
 
 LABELS = ("north", "007", "../a/b", "tiny")
 MANY = line_table(24 * 40, groups=[f"s{number:02}" for number in range(24)])
+LOSSES = ("workers die", "workers hang", "scheduler dies", "scheduler hangs")
 
 
 def with_a_tiny_segment():
@@ -80,9 +88,11 @@ def test_each_segment_gets_its_own_ladder_and_its_own_rows(scratch):
     assert Path("drawn/report.html").is_file()
 
 
-def test_a_rerun_fits_only_what_is_missing_and_retraining_checks_each_segment(scratch):
+@SLOW_ON_A_SERVER
+def test_a_rerun_fits_only_what_is_missing_and_retraining_checks_each_segment(store):
     def night(frame):
-        return train(saved(frame), "y ~ x", "--by", "g", *QUICK, "--register", "line")
+        words = ["--data", saved(frame), "--formula", "y ~ x", "--by", "g", "--register", "line", "--json"]
+        return hoggfit("train", *words, *QUICK).registered
 
     first = night(with_a_tiny_segment())
     second = night(line_table(400, groups=LABELS))
@@ -95,11 +105,41 @@ def test_a_rerun_fits_only_what_is_missing_and_retraining_checks_each_segment(sc
     more = line_table(80, seed=1, groups=LABELS)
     in_cents = more.assign(y=more["y"].where(more["g"] != "north", more["y"] * 100))
     assert (
-        'new rows of "north"'
+        'new rows with g "north"'
         in night(pd.concat([line_table(400, groups=LABELS), in_cents]))["registry"]["reason"]
     )
-    assert 'no model for "tiny"' in night(pd.concat([with_a_tiny_segment(), more[:3]]))["registry"]["reason"]
+    assert (
+        'cannot score "g[tiny]"' in night(pd.concat([with_a_tiny_segment(), more[:3]]))["registry"]["reason"]
+    )
     assert aliases("line") == {"champion": 2, "challenger": 4}
+
+
+@SLOW_ON_A_SERVER
+def test_a_rerun_after_the_parent_is_cleared_out(store):
+    words = [saved(line_table(80, groups=("a", "b"))), "y ~ x", "--by", "g", *QUICK]
+    first = train(*words)
+    client().delete_run(first["run_id"])
+    client().delete_run(first["segments"]["b"]["models"]["normal"]["run_id"])
+    collect_garbage()
+    second = train(*words)
+    assert [segment["status"] for segment in second["segments"].values()] == ["reused", "fitted"]
+    assert set(scored("latest", "table.csv")["pred_status"]) == {"ok"}
+
+
+def test_segments_are_announced_before_they_are_checked(scratch):
+    done = hoggfit("train", "--data", saved(line_table(2000)), "--formula", "y ~ xx", "--by", "g")
+    assert done.err.startswith("Checking the segments by g: 4 to go")
+
+
+def test_workers_and_their_files_go_with_a_killed_job(scratch):
+    (temporary := scratch / "tmp").mkdir()
+    command = ["train", "--data", saved(MANY), "--formula", "y ~ x", "--by", "g", *QUICK, "--draws", "5000"]
+    with started("hoggfit", *command, env=environment(TMPDIR=str(temporary))) as process:
+        wait_until(lambda: "(1 of 24)" in process.said(), process)
+        helpers = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+        wait_until(lambda: all(map(is_gone, helpers)), seconds=60)
+    assert not list(temporary.glob("hoggfit-*"))
 
 
 def test_segments_are_independent_in_a_total(scratch):
@@ -161,7 +201,9 @@ def cluster(folder):
     address = f"tcp://127.0.0.1:{free_port()}"
     loopback = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     with contextlib.ExitStack() as stack:
-        stack.enter_context(started("dask", "scheduler", "--host", address, *loopback, cwd=folder))
+        scheduler = stack.enter_context(
+            started("dask", "scheduler", "--host", address, *loopback, cwd=folder)
+        )
         workers = []
         for name in ("one", "two"):
             (home := folder / name).mkdir()
@@ -179,7 +221,7 @@ def cluster(folder):
             workers.append(stack.enter_context(started(*words, cwd=home, env=environment(TMPDIR=str(home)))))
         with Client(address, timeout=120, set_as_default=False) as dask:
             dask.wait_for_workers(2, timeout=120)
-        yield address, workers
+        yield address, scheduler, workers
 
 
 def test_dask_gives_the_local_results_even_when_a_worker_is_killed(scratch, tmp_path_factory, monkeypatch):
@@ -190,7 +232,7 @@ def test_dask_gives_the_local_results_even_when_a_worker_is_killed(scratch, tmp_
     monkeypatch.setattr(predict_job, "BATCH_ROWS", 100)
     here = hoggfit(*scoring, "--output", "here.parquet").json
 
-    with cluster(tmp_path_factory.mktemp("dask")) as (address, workers):
+    with cluster(tmp_path_factory.mktemp("dask")) as (address, _, workers):
         there = hoggfit(*scoring, "--output", "there.parquet", "--scheduler", address).json
         assert (there["totals"], there["scores"]) == (here["totals"], here["scores"])
         pd.testing.assert_frame_equal(
@@ -208,8 +250,41 @@ def test_dask_gives_the_local_results_even_when_a_worker_is_killed(scratch, tmp_
     assert client().get_run(remote["run_id"]).info.status == "FINISHED"
 
 
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "workers die",
+        *(pytest.param(loss, marks=pytest.mark.slow) for loss in LOSSES if loss != "workers die"),
+    ],
+)
+@pytest.mark.parametrize("job", ["train", pytest.param("predict", marks=pytest.mark.slow)])
+def test_a_lost_cluster_ends_the_job(scratch, tmp_path_factory, monkeypatch, loss, job):
+    monkeypatch.setattr(predict_job, "BATCH_ROWS", 20)
+    words = ["--data", saved(MANY), "--formula", "y ~ x", "--by", "g", *QUICK]
+    if job == "predict":
+        train(saved(MANY), "y ~ x", *QUICK)
+        words = words[:2]
+    first_done, stack = Cluster.first_done, contextlib.ExitStack()
+
+    def lose_after_one(self, futures):
+        done = first_done(self, futures)
+        monkeypatch.setattr(Cluster, "first_done", first_done)
+        monkeypatch.setattr("hoggfit.jobs.cluster.SILENT_SECONDS", 3)
+        for process in workers if loss.startswith("workers") else [scheduler]:
+            stack.enter_context(frozen(process)) if "hang" in loss else kill_group(process)
+        return done
+
+    monkeypatch.setattr(Cluster, "first_done", lose_after_one)
+    with cluster(tmp_path_factory.mktemp("dask")) as (address, scheduler, workers), stack:
+        done = hoggfit(job, *words, "--scheduler", address)
+    assert (done.status, done.err.count("error: "), "is lost" in done.err) == (1, 1, True), done.err
+    if job == "train":
+        assert [run.info.status for run in all_runs(kind="segments")] == ["FAILED"]
+        assert {run.info.status for run in all_runs(kind="segment")} == {"FINISHED"}
+
+
 def test_a_scheduler_that_does_not_answer(scratch, monkeypatch):
-    monkeypatch.setattr("hoggfit.jobs.workers.CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("hoggfit.jobs.cluster.CONNECT_SECONDS", 0.3)
     words = ["--data", saved(line_table()), "--formula", "y ~ x", "--by", "g"]
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

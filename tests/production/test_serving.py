@@ -1,10 +1,14 @@
+import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from harness import line_table, model_server, post, run, saved, scored, train, uv
+from harness import QUICK, line_table, model_server, post, run, saved, scored, train, uv
+
+import hoggfit as api
+from hoggfit.tracking import shipping
 
 URI = "models:/line@champion"
 NEW = pd.DataFrame(
@@ -109,6 +113,46 @@ def test_a_ragged_csv_request_is_refused(server):
     assert "not a CSV table" in reply["message"]
 
 
+def test_the_signature_names_the_columns_as_unity_catalog_demands(folder):
+    from mlflow.models import Model
+    from mlflow.store._unity_catalog.registry.rest_store import UcModelRegistryStore
+
+    UcModelRegistryStore._validate_model_signature(None, str(model_files()))
+    signature = Model.load(model_files()).signature
+    columns = [(each.name, each.type.name, each.required) for each in signature.inputs]
+    assert columns == [("x", "double", True), ("g", "string", True), ("y", "double", False)]
+    assert signature.outputs.input_names() == list(api.load(URI).predict(NEW).filter(like="pred_"))
+
+
+def test_a_models_code_shadows_neither_hoggfit_nor_another_model(folder, tmp_path, monkeypatch):
+    edited = shutil.copytree(shipping._PACKAGE, tmp_path / "hoggfit")
+    (edited / "version.py").write_text('__version__ = "99"')
+    monkeypatch.setattr(shipping, "_PACKAGE", edited)
+    other = train(saved(line_table(), tmp_path / "table.csv"), "y ~ x", *QUICK)["model_uri"]
+    script = """
+import sys, mlflow, pandas
+for model in [mlflow.pyfunc.load_model(uri) for uri in sys.argv[1:]]:
+    model.predict(pandas.DataFrame({"x": [0], "g": "b"}))
+    print(sys.modules[model.loader_module.partition(".")[0]].__version__)
+assert "hoggfit" not in sys.modules
+import hoggfit
+print(hoggfit.__file__)
+"""
+    done = run(sys.executable, "-c", script, other, URI)
+    assert done.out.split() == ["99", api.__version__, api.__file__], done.err
+
+
+def test_a_model_whose_code_bears_our_name_leaves_the_import_path_alone(expected, tmp_path):
+    import mlflow
+
+    files = shutil.copytree(model_files(), tmp_path / "model")
+    (code,) = (files / "code").iterdir()
+    (files / "MLmodel").write_text((files / "MLmodel").read_text().replace(code.name, "hoggfit"))
+    before = list(sys.path)
+    pd.testing.assert_frame_equal(mlflow.pyfunc.load_model(files).predict(NEW), expected)
+    assert sys.path == before
+
+
 @pytest.mark.slow
 def test_the_model_loads_in_an_environment_of_its_own_requirements(expected, tmp_path):
     files, python = model_files(), tmp_path / "env" / "bin" / "python"
@@ -119,7 +163,7 @@ def test_the_model_loads_in_an_environment_of_its_own_requirements(expected, tmp
         "import sys, mlflow, pandas; model = mlflow.pyfunc.load_model(sys.argv[1]); "
         "model.predict(pandas.read_parquet(sys.argv[2])).to_parquet('out.parquet'); "
         "model.predict(pandas.read_parquet(sys.argv[2]).astype(str).assign(y='11')); "
-        "print(sys.modules['hoggfit'].__file__)"
+        "print(sys.modules[model.loader_module].__file__)"
     )
     done = run(python, "-c", script, files, Path("new.parquet").absolute(), cwd=tmp_path)
     assert done.status == 0, done.err

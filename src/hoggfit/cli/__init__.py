@@ -9,24 +9,26 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 
-from hoggfit.cli.arguments import Parser, add_options, read_values
+from hoggfit.cli.arguments import Parser, add_options, attach_values, read_values
 from hoggfit.cli.commands import COMMANDS
 from hoggfit.errors import InputError
 from hoggfit.jobs.options import build
-from hoggfit.jobs.process import Terminated, collect_garbage_rarely, sigterm_interrupts
+from hoggfit.jobs.outcome import is_held
+from hoggfit.jobs.process import Terminated, collect_garbage_rarely, signals_interrupt
 from hoggfit.jobs.terminal import printable
 from hoggfit.tracking.runs import end_run
 from hoggfit.tracking.store import StoreError, quieten, store_errors
 from hoggfit.version import __version__
 
-DONE, FAULT, BAD_INPUT, NONE_PASSED = 0, 1, 2, 3
+DONE, FAULT, BAD_INPUT, NONE_PASSED, HELD = range(5)
+_GRACE_SECONDS = 25  # under the 30 that schedulers commonly allow between SIGTERM and SIGKILL
 
 
 def main(words: Sequence[str] | None = None) -> int:
     collect_garbage_rarely()
     quieten()
     try:
-        with sigterm_interrupts(), _progress_on_stderr():
+        with signals_interrupt(_GRACE_SECONDS), _progress_on_stderr():
             return _run(words)
     except InputError as error:
         return _fail(error, f"error: {error}", BAD_INPUT)
@@ -34,14 +36,14 @@ def main(words: Sequence[str] | None = None) -> int:
         return _fail(error, f"error: {error}", FAULT)
     except KeyboardInterrupt as error:
         return _fail(
-            error, "interrupted", 128 + (signal.SIGTERM if isinstance(error, Terminated) else signal.SIGINT)
+            error, "interrupted", 128 + (error.number if isinstance(error, Terminated) else signal.SIGINT)
         )
     finally:
         gc.freeze()  # or the interpreter searches every object once more at exit
 
 
 def _run(words: Sequence[str] | None) -> int:
-    given = vars(_parser().parse_args(words))
+    given = vars(_parser().parse_args(attach_values(sys.argv[1:] if words is None else words)))
     command = COMMANDS[given.pop("command")]
     values = read_values(given, command.kinds)
     *chosen, output = build(command.kinds, values)
@@ -57,7 +59,7 @@ def _run(words: Sequence[str] | None) -> int:
     text = json.dumps(summary, indent=1, allow_nan=False) if output.json else command.show(summary)
     encoding = sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "replace").decode(encoding), flush=True)
-    return NONE_PASSED if summary.get("best", True) is None else DONE
+    return NONE_PASSED if summary.get("best", True) is None else HELD if is_held(summary) else DONE
 
 
 def _parser() -> Parser:
@@ -95,5 +97,6 @@ def _progress_on_stderr() -> Iterator[None]:
 
 
 def _fail(error: BaseException, message: str, status: int) -> int:
-    print(printable("\n".join([message, *getattr(error, "__notes__", [])])), file=sys.stderr)
+    with suppress(OSError):  # after SIGHUP the terminal is gone
+        print(printable("\n".join([message, *getattr(error, "__notes__", [])])), file=sys.stderr)
     return status

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, fields
@@ -66,6 +67,17 @@ def add_options(parser: argparse.ArgumentParser, kinds: Sequence[type]) -> None:
         # `mlflow run` passes every parameter as `--some_name value`, switches too.
         if spellings := [f"--{name}"] * ("_" in name) + ALIASES.get(name, []):
             parser.add_argument(*spellings, dest=name, help=argparse.SUPPRESS, **shape)
+
+
+def attach_values(words: Sequence[str]) -> list[str]:
+    """`mlflow run` writes `--missing -999,unknown`, where argparse would see two options. Add the "="."""
+    joined: list[str] = []
+    for word in words:
+        if joined and re.fullmatch(r"--[\w-]+", joined[-1]) and re.match(r"-(?!-[a-z]|h$)", word):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def read_values(given: Mapping[str, str | None], kinds: Sequence[type]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from hoggfit.files import partial_pattern
 from hoggfit.jobs.options import (
     ExportOptions,
     LogOptions,
@@ -14,6 +15,8 @@ from hoggfit.jobs.options import (
     option,
 )
 from hoggfit.jobs.terminal import show_prediction, show_training
+from hoggfit.leftovers import removed_if_killed
+from hoggfit.memory import memory_errors
 from hoggfit.table.options import ReadOptions
 from hoggfit.workflow.options import FitOptions
 
@@ -47,7 +50,11 @@ def _train(job: TrainOptions, fit: FitOptions, read: ReadOptions, launcher: str 
 def _predict(model: ModelOptions, job: PredictOptions, read: ReadOptions, launcher: str | None) -> Summary:
     from hoggfit.jobs.predict import predict
 
-    return predict(model, job, read, launcher)
+    with (
+        removed_if_killed(*map(partial_pattern, job.outputs)),
+        memory_errors("Score with a model of fewer --draws, or on a larger machine."),
+    ):
+        return predict(model, job, read, launcher)
 
 
 def _plots(job: PlotsOptions, read: ReadOptions, **_: object) -> Summary:

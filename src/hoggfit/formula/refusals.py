@@ -11,6 +11,7 @@ from hoggfit.formula.encoding import Encoding
 from hoggfit.formula.limits import MAX_CELLS, MAX_COLUMNS, MAX_GROUP_COLUMNS
 from hoggfit.formula.matrices import Layout
 from hoggfit.formula.rank import find_dependent_column
+from hoggfit.memory import check_memory
 from hoggfit.table.labels import quote_some
 
 
@@ -36,6 +37,7 @@ def check_size(encoding: Encoding, source: str, n_rows: int) -> None:
             f"{source}: the design would hold {cells:,} numbers (rows × columns); the limit is "
             f"{MAX_CELLS:,}. {_name_widest(population)}"
         )
+    check_memory(cells, f"{source}: a design of {cells:,} numbers", _name_widest(population))
     if n_rows <= max(width, 1):
         raise InputError(
             f"{source}: {n_rows:,} usable row{'s' * (n_rows > 1)} cannot determine {width:,} "

@@ -21,9 +21,7 @@ class TrainOptions:
         None, "register the best model under this name, and judge it against @champion"
     )
     refit: bool = option(False, "fit even what was already fitted to the same data")
-    force: bool = option(
-        False, "refit, and promote a model that passes the gate whatever the comparison says"
-    )
+    force: bool = option(False, "refit, and promote a model that passes the gate whatever speaks against it")
     by: str | None = option(None, "fit one ladder for each value of this column")
     scheduler: str | None = option(None, "with --by: the address of a Dask scheduler")
 
@@ -60,6 +58,10 @@ class PredictOptions:
     def __post_init__(self) -> None:
         if self.prob is not None and not 0 < self.prob < 1:
             raise InputError(f"--prob must lie between 0 and 1, such as 0.9, not {self.prob:g}.")
+
+    @property
+    def outputs(self) -> list[str]:
+        return [name for name in (self.output, self.totals_output, self.total_draws, self.row_draws) if name]
 
     @property
     def wants_totals(self) -> bool:

@@ -1,7 +1,6 @@
 """The plots job: redraw a stored run's plots and report from its training table."""
 
 import logging
-import tempfile
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from hoggfit.bundle import split_rows
 from hoggfit.errors import InputError
 from hoggfit.jobs.options import PlotsOptions
+from hoggfit.leftovers import scratch_folder
 from hoggfit.plots import draw_ladder, draw_model
 from hoggfit.posterior import load_fit
 from hoggfit.table import Table, read_table
@@ -36,11 +36,11 @@ def redraw(options: PlotsOptions, reading: ReadOptions) -> dict[str, Any]:
         if "models" in ladder
     }
     problems = {label: _same_problem(ladder, table) for label, ladder in ladders.items()}
-    with tempfile.TemporaryDirectory(prefix="hoggfit-") as scratch:
-        top = Path(options.output) if options.output else Path(scratch, "drawn")
+    with scratch_folder() as scratch:
+        top = Path(options.output) if options.output else scratch / "drawn"
         for label, ladder in ladders.items():
             folder = top / safe_file_name(label) if label else top
-            _draw(ladder, problems[label], folder, Path(scratch), upload=not options.output)
+            _draw(ladder, problems[label], folder, scratch, upload=not options.output)
     return {"run_id": run.run_id, "output": options.output}
 
 

@@ -130,7 +130,7 @@ def score_batch(scoring: Scoring, table: Table) -> Batch:
 
 def _check_outputs(job: PredictOptions) -> None:
     taken = {Path(job.data).resolve(): "the input"}
-    for name in filter(None, (job.output, job.totals_output, job.total_draws, job.row_draws)):
+    for name in job.outputs:
         output_format(name)
         path = Path(name).resolve()
         if clash := next((taken[place] for place in (path, *path.parents) if place in taken), None):

@@ -1,10 +1,13 @@
 """Settings of the process that runs a job."""
 
 import gc
+import os
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 def collect_garbage_rarely() -> None:
@@ -13,24 +16,33 @@ def collect_garbage_rarely() -> None:
 
 
 class Terminated(KeyboardInterrupt):
-    pass
-
-
-def _raise(*_: object) -> None:
-    raise Terminated
+    def __init__(self, number: int) -> None:
+        super().__init__(number)
+        self.number = number
 
 
 @contextmanager
-def sigterm_interrupts() -> Iterator[None]:
-    """Make SIGTERM unwind a job as Ctrl-C does, unless the program has a handler of its own."""
-    ours = (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
-    )
-    if ours:
-        signal.signal(signal.SIGTERM, _raise)
+def signals_interrupt(grace_seconds: float | None = None) -> Iterator[None]:
+    """Make SIGTERM and SIGHUP unwind a job as Ctrl-C does, unless the program handles or ignores them.
+
+    `grace_seconds` after such a signal the process ends, whatever it is waiting for.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    ours = [number for number in _ENDING_SIGNALS if is_main and signal.getsignal(number) == signal.SIG_DFL]
+
+    def interrupt(number: int, _: object) -> None:
+        for each in ours:  # a closing terminal sends several, which must not cut the tidying short
+            signal.signal(each, lambda *_: None)
+        if grace_seconds is not None:
+            timer = threading.Timer(grace_seconds, os._exit, [128 + number])
+            timer.daemon = True
+            timer.start()
+        raise Terminated(number)
+
+    for number in ours:
+        signal.signal(number, interrupt)
     try:
         yield
     finally:
-        if ours:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for number in ours:
+            signal.signal(number, signal.SIG_DFL)

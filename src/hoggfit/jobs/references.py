@@ -2,15 +2,15 @@
 
 import logging
 import os
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from hoggfit.bundle import WHOLE, Bundle, Model
 from hoggfit.errors import InputError
-from hoggfit.files import atomic_folder
+from hoggfit.files import atomic_folder, partial_pattern
 from hoggfit.jobs.options import ModelOptions
+from hoggfit.leftovers import removed_if_killed, scratch_folder
 from hoggfit.tracking import lookup
 from hoggfit.tracking.lookup import StoredRun
 from hoggfit.tracking.outbox import POSTERIOR
@@ -21,11 +21,11 @@ log = logging.getLogger("hoggfit")
 
 def load_model(options: ModelOptions, export_to: Path | None = None) -> tuple[Model, StoredRun | None]:
     """Return the verified model and, if it came from the store, its run."""
-    with tempfile.TemporaryDirectory(prefix="hoggfit-") as scratch:
-        bundle, run = _find(options, Path(scratch))
+    with scratch_folder() as scratch:
+        bundle, run = _find(options, scratch)
         model = bundle.load()
         if export_to:
-            with atomic_folder(export_to) as partial:
+            with removed_if_killed(partial_pattern(export_to)), atomic_folder(export_to) as partial:
                 bundle.write(partial)
         return model, run
 

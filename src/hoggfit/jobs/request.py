@@ -42,9 +42,10 @@ class Request:
 
 
 def rows_digest(problem: "Problem") -> str:
-    """`data_hash`, with the data that scores the models and does not enter the fit."""
+    """`data_hash`, with what does not enter the fit: the data that scores it, and how many rows it drops."""
     held = problem.held_out and problem.design.encoding.apply(problem.held_out).data_hash()
-    return digest([problem.data_hash, held, None if problem.clusters is None else problem.clusters.tolist()])
+    clusters = None if problem.clusters is None else problem.clusters.tolist()
+    return digest([problem.data_hash, held, clusters, len(problem.design.dropped_lines)])
 
 
 def digest(document: Any) -> str:

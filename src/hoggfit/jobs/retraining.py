@@ -1,92 +1,114 @@
-"""Registering a run's model, and deciding whether it takes over as champion."""
+"""Judging a run's model against the champion, and registering it with the outcome."""
 
-import tempfile
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from hoggfit.bundle import Model
 from hoggfit.errors import InputError
 from hoggfit.files import write_json
-from hoggfit.jobs.contest import Decision, Keys, contest
 from hoggfit.jobs.options import ModelOptions
 from hoggfit.jobs.references import bundle_of
 from hoggfit.jobs.staging import finite
+from hoggfit.posterior.record import plain
+from hoggfit.retraining import NO_SUSPECTS, Candidate, Decision, Ledger, incomparable, judge
 from hoggfit.table import Table
 from hoggfit.tracking import lookup, registry, runs
-from hoggfit.tracking.outbox import FINGERPRINT, SUMMARY
-from hoggfit.tracking.registry import CHALLENGER, CHAMPION, Version
+from hoggfit.tracking.outbox import ALIAS, SUMMARY
+from hoggfit.tracking.registry import CHALLENGER, CHAMPION, Entrant, Version
 from hoggfit.tracking.tracker import Tracker
+from hoggfit.workflow.options import FitOptions
 
-SUSPECTS = "suspect_rows.npy"  # the keys of the new rows on which the champion's coverage collapsed
+LEDGER = "ledger.npz"
 
 
 def register(
     tracker: Tracker, name: str, force: bool, summary: dict[str, Any], table: Table, fingerprint: str
 ) -> dict[str, Any]:
     """Return the summary with the outcome under "registry". The run must already be logged whole."""
-    run_id = summary["run_id"]
     entry: dict[str, Any] = {"name": name, "version": None, "alias": None}
-    with tempfile.TemporaryDirectory(prefix="hoggfit-") as folder:
-        scratch = Path(folder)
-        if "model_uri" in summary:
-            challenger = _load(tracker, summary, scratch)
-            tags = {FINGERPRINT: fingerprint}
-            entry["version"] = tracker.call(registry.add_version, name, summary["model_uri"], run_id, tags)
-        else:
-            entry["reason"] = "No Bayesian model passed the convergence gate, so nothing was registered."
-        while "reason" not in entry:  # again only if another job changed the champion meanwhile
-            standing = tracker.call(registry.standing, name)
-            decision = _decide(tracker, standing, challenger, table, scratch)
-            alias, reason = _outcome(decision, force)
-            if alias == CHALLENGER and decision.suspects is not None:
-                np.save(scratch / SUSPECTS, decision.suspects)
-                tracker.call(runs.upload, run_id, scratch, [Path(SUSPECTS)])
-            champion = standing.get(CHAMPION)
-            if tracker.call(registry.set_alias, name, entry["version"], alias, reason, champion):
-                entry |= {"alias": alias, "reason": reason, "against": champion and champion.number}
-                entry |= decision.evidence
-        summary = summary | {"registry": entry}
-        write_json(scratch / SUMMARY, summary)
-        tracker.call(runs.upload, run_id, scratch, [Path(SUMMARY)])
+    if "model_uri" in summary:
+        entry |= _enter(tracker, name, force, summary, table, fingerprint)
+    else:
+        entry["reason"] = "No Bayesian model passed the convergence gate, so nothing was registered."
+    summary = summary | {"registry": entry}
+    write_json(tracker.scratch / SUMMARY, summary)
+    tracker.call(runs.upload, summary["run_id"], tracker.scratch, [Path(SUMMARY)])
     numbers = {f"retraining/{key}": value for key, value in entry.items() if isinstance(value, int | float)}
-    words = {f"retraining/{key}": entry[key] for key in ("name", "alias", "reason")}
-    tracker.call(runs.annotate, run_id, finite(numbers), words)
+    words = {"retraining/name": name, ALIAS: entry["alias"], "retraining/reason": entry["reason"]}
+    tracker.call(runs.annotate, summary["run_id"], finite(numbers), words)
     return summary
 
 
-def _outcome(decision: Decision, force: bool) -> tuple[str, str]:
-    if decision.promote:
-        return CHAMPION, decision.reason
-    if force:
-        return CHAMPION, f"Promoted by --force, against this finding: {decision.reason}"
-    return CHALLENGER, f"{decision.reason} To promote it anyway, run again with --force."
+def _enter(
+    tracker: Tracker, name: str, force: bool, summary: dict[str, Any], table: Table, fingerprint: str
+) -> dict[str, Any]:
+    """The version is made last, so that a fault in judging leaves none without an outcome."""
+    challenger = _load(tracker, summary)
+    while True:  # again only if another job changed the champion meanwhile
+        standing = tracker.call(registry.standing, name)
+        champion, held = standing.get(CHAMPION), standing.get(CHALLENGER)
+        decision = _decide(tracker, champion, held, challenger, table)
+        decision.ledger.save(tracker.scratch / LEDGER)
+        tracker.call(runs.upload, summary["run_id"], tracker.scratch, [Path(LEDGER)])
+
+        is_held = bool(decision.findings) and not force
+        nights = 1 + (held.nights_held if held else 0) if is_held else 0
+        alias, reason = CHALLENGER if is_held else CHAMPION, _reason(decision, champion, nights)
+        entrant = Entrant(summary["model_uri"], summary["run_id"], fingerprint, alias, reason, nights)
+        if number := tracker.call(registry.add_version, name, entrant, champion):
+            outcome = {"version": number, "alias": alias, "reason": reason, "nights_held": nights}
+            return outcome | {"against": champion and champion.number} | _figures(decision)
 
 
 def _decide(
-    tracker: Tracker, standing: dict[str, Version], challenger: Model, table: Table, scratch: Path
+    tracker: Tracker, champion: Version | None, held: Version | None, challenger: Candidate, table: Table
 ) -> Decision:
-    if CHAMPION not in standing:
-        return Decision(True, "It is the first model under this name to pass the gate.")
-    suspects = _suspects(tracker, standing.get(CHALLENGER), scratch)
+    if champion is None:
+        return judge(None, challenger, table)
+    suspects = ledger.suspects if held and (ledger := _ledger(tracker, held)) else NO_SUSPECTS
     try:
-        champion = _load(tracker, tracker.call(lookup.read_summary, standing[CHAMPION].run_id), scratch)
-        decision = contest(champion, challenger, table, suspects)
+        rival = _load(tracker, tracker.call(lookup.read_summary, champion.run_id))
     except InputError as error:
-        decision = Decision(False, f"The champion cannot be compared with it on this table: {error}")
-    # A night that is held for another reason must not clear the suspicion.
-    return replace(decision, suspects=suspects) if decision.suspects is None else decision
+        return replace(judge(None, challenger, table, suspects), findings=[incomparable(error)])
+    return judge(replace(rival, ledger=_ledger(tracker, champion)), challenger, table, suspects)
 
 
-def _load(tracker: Tracker, summary: dict[str, Any], scratch: Path) -> Model:
+def _reason(decision: Decision, champion: Version | None, nights_held: int) -> str:
+    if champion is None:
+        return "It is the first model under this name to pass the gate."
+    if not decision.findings:
+        return decision.explain()
+    if not nights_held:
+        return f"Promoted by --force, against this finding: {decision.explain()}"
+    run_of_holds = f"{nights_held:,} nights running" if nights_held > 1 else "1 night"
+    return (
+        f"{decision.explain()} Promotion has been held for {run_of_holds}, and version {champion.number} "
+        "stays @champion. If the change is real, accept it by running again with --force."
+    )
+
+
+def _figures(decision: Decision) -> dict[str, Any]:
+    figures: dict[str, Any] = {"principles_failed": [each.principle.value for each in decision.findings]}
+    if decision.evidence:
+        figures |= asdict(decision.evidence)
+    if decision.comparisons:  # of the new rows, where there are any
+        figures |= {
+            "score_diff": decision.comparisons[-1].total,
+            "score_diff_se": decision.comparisons[-1].error,
+        }
+    return plain(figures)
+
+
+def _load(tracker: Tracker, summary: dict[str, Any]) -> Candidate:
     """Load from the store, with the training rows, which also proves that what was logged can be read."""
-    return tracker.call(bundle_of, summary, ModelOptions(), scratch).load()
+    model = tracker.call(bundle_of, summary, ModelOptions(), tracker.scratch).load()
+    ladder = next(each for each in (summary, *summary.get("segments", {}).values()) if "options" in each)
+    options = FitOptions(**ladder["options"])
+    return Candidate(model, options, summary["rows_dropped"])
 
 
-def _suspects(tracker: Tracker, held: Version | None, scratch: Path) -> Keys | None:
-    try:
-        return np.load(tracker.call(lookup.fetch, held.run_id, SUSPECTS, scratch)) if held else None
-    except InputError:
-        return None
+def _ledger(tracker: Tracker, version: Version) -> Ledger | None:
+    with suppress(InputError):  # a version that was registered by other means has none
+        return Ledger.load(tracker.call(lookup.fetch, version.run_id, LEDGER, tracker.scratch))
+    return None

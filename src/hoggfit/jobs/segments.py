@@ -1,7 +1,6 @@
 """One ladder per segment, under one parent run."""
 
 import logging
-import shutil
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -20,7 +19,7 @@ from hoggfit.jobs.staging import best_fit, stage_models, stage_verdict
 from hoggfit.jobs.workers import each_outcome
 from hoggfit.table import Table, write_table
 from hoggfit.tracking import lookup, runs
-from hoggfit.tracking.outbox import BEST, FINGERPRINT, KIND, POSTERIOR, RunFolder
+from hoggfit.tracking.outbox import BEST, FINGERPRINT, KIND, RunFolder
 from hoggfit.tracking.tracker import Tracker
 from hoggfit.workflow.options import FitOptions
 from hoggfit.workflow.problem import Problem, prepare
@@ -28,6 +27,7 @@ from hoggfit.workflow.problem import Problem, prepare
 log = logging.getLogger("hoggfit")
 
 MOST_SEGMENTS = 2000
+_CHECKS_A_LINE = 250
 _one_at_a_time = threading.Lock()  # a Dask worker may run tasks on several threads, and PyTensor cannot
 
 
@@ -100,7 +100,9 @@ def prepare_segments(table: Table, options: FitOptions, by: str) -> Split:
             problems.pop(label, None)
             refusals[label] = str(error)
 
-    for label in positions:
+    for number, label in enumerate(positions):
+        if not number % _CHECKS_A_LINE:
+            log.info("Checking the segments by %s: %d to go", by, len(positions) - number)
         attempt(label, options)
     # A thin segment may hold just two values of a response that has many. That does not make it binary.
     binary = [label for label, problem in problems.items() if problem.first.likelihood == "bernoulli"]
@@ -121,17 +123,15 @@ def fit_segments(tracker: Tracker, request: Request, split: Split) -> None:
     tasks = {label: _task(request, split, label) for label in split.problems}
     segments = {label: _failure(label, message) for label, message in split.refusals.items()}
     parts: dict[str, list[tuple[Path, float]]] = {label: [] for label in labels}
-    scratch = run.path / "reused"
-    scratch.mkdir()
 
     if not (job.refit or job.force):
         wanted = {task.record["tags"][FINGERPRINT]: label for label, task in tasks.items()}
-        for fingerprint, summary in tracker.call(lookup.find_segments, job.experiment, set(wanted)).items():
-            label = wanted[fingerprint]
+        found = tracker.try_call(lookup.find_segments, job.experiment, set(wanted), tracker.scratch)
+        for fingerprint, stored in (found or {}).items():
+            label, summary = wanted[fingerprint], stored.summary
             if summary["best"] != "ols":
-                best = summary["models"][summary["best"]]["run_id"]
-                parts[label] = [(tracker.call(lookup.fetch, best, POSTERIOR, scratch), 1.0)]
-            tracker.call(runs.adopt, run, summary["run_id"])
+                parts[label] = [(stored.best_fit, 1.0)]
+            tracker.try_call(runs.adopt, run, summary["run_id"])
             segments[label] = summary | {"status": "reused"}
             del tasks[label]
         if reused := len(split.problems) - len(tasks):
@@ -157,7 +157,6 @@ def fit_segments(tracker: Tracker, request: Request, split: Split) -> None:
 
     if any(parts.values()):
         Bundle(parts, split.by).write(run.model)
-    shutil.rmtree(scratch)
     _stage_overview(run, request, split, {label: segments[label] for label in labels})
 
 

@@ -22,7 +22,7 @@ def show_training(summary: dict[str, Any]) -> str:
     body = _segments(summary) if "segments" in summary else _ladder(summary)
     entry, model = summary.get("registry", {}), summary["run_id"]
     if entry.get("alias"):
-        model = f"models:/{entry['name']}@{entry['alias']}"
+        model = f"models:/{entry['name']}@champion"
     command = shlex.join(
         [_program(), "predict", "--model", model, "--data", "new.csv", "--output", "scored.csv"]
     )
@@ -162,7 +162,7 @@ def _registry(entry: dict[str, Any]) -> str:
     lines = [
         f"Registered as {entry['name']} version {entry['version']}, @{entry['alias']}. {entry['reason']}"
     ]
-    if entry.get("champion_coverage") is not None:
+    if entry.get("champion_coverage") is not None and not entry["principles_failed"]:
         lines.append(f"Version {entry['against']} covers {entry['champion_coverage']:.0%} of the new rows.")
     if shifts := list(entry.get("shifts", {}).items())[:3]:
         lines.append(

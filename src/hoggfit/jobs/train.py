@@ -6,23 +6,28 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from hoggfit.errors import InputError
 from hoggfit.jobs.request import Request, digest, rows_digest
+from hoggfit.memory import memory_errors
 from hoggfit.tracking import lookup, registry
-from hoggfit.tracking.outbox import FINGERPRINT, KIND, PLOTS, RunFolder
+from hoggfit.tracking.outbox import KIND, PLOTS, RunFolder
 from hoggfit.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
+    from hoggfit.formula import Encoding
     from hoggfit.plots import Painter
     from hoggfit.table import Table
     from hoggfit.workflow.problem import Problem
 
 log = logging.getLogger("hoggfit")
 
+_WITH_LESS_MEMORY = "Use fewer rows, terms or --draws, or a larger machine."
+
 
 def train(request: Request, frame: Any = None) -> dict[str, Any]:
     """Fit, log and, if asked, register. Return the summary."""
     job = request.job
-    with Tracker() as tracker, ExitStack() as helpers:
+    with Tracker() as tracker, ExitStack() as helpers, memory_errors(_WITH_LESS_MEMORY):
         painter = None
         if not job.no_plots and not job.by:
             from hoggfit.plots import Painter
@@ -37,14 +42,15 @@ def train(request: Request, frame: Any = None) -> dict[str, Any]:
 
             split = segments.prepare_segments(table, request.fit, job.by)
             first, data_hash = next(iter(split.problems.values())), split.data_hash
-            rows = digest([data_hash, *map(rows_digest, split.problems.values())])
+            rows = digest([data_hash, split.n_rows, *map(rows_digest, split.problems.values())])
         else:
             first = prepare(table, request.fit)
             data_hash, rows = first.data_hash, rows_digest(first)
         for name, reading in first.design.encoding.readings.items():
             log.info("Read %s%s: %s", name, " (first segment)" if job.by else "", reading)
         fingerprint = request.fingerprint(rows)
-        if unchanged := _unchanged(tracker, request, fingerprint):
+        may_rest = job.register and not (job.refit or job.force)
+        if may_rest and (unchanged := tracker.try_call(_unchanged, job.register, fingerprint)):
             return unchanged
 
         _describe(tracker.run, request, table, first, data_hash)
@@ -61,25 +67,32 @@ def train(request: Request, frame: Any = None) -> dict[str, Any]:
         return summary
 
 
-def _unchanged(tracker: Tracker, request: Request, fingerprint: str) -> dict[str, Any] | None:
+def _unchanged(name: str, fingerprint: str) -> dict[str, Any] | None:
     """Return the summary of the registered version that already answers this request, if there is one."""
-    job = request.job
-    if not job.register or job.refit or job.force:
-        return None
-    for alias, version in tracker.call(registry.standing, job.register).items():
-        if version.tags.get(FINGERPRINT) == fingerprint:
-            reason = (
-                f"The data, specification and version are unchanged since version {version.number}, "
-                f"which is @{alias}. Nothing was fitted; --refit fits it again."
-            )
-            entry = {"name": job.register, "version": version.number, "alias": alias, "reason": reason}
-            return tracker.call(lookup.read_summary, version.run_id) | {"unchanged": True, "registry": entry}
+    standing = registry.standing(name)
+    for alias, version in standing.items():
+        if version.fingerprint != fingerprint:
+            continue
+        try:
+            summary = lookup.read_summary(version.run_id)
+        except InputError:  # its run has been cleared out
+            return None
+        reason = (
+            f"The data, specification and version are unchanged since version {version.number}, "
+            f"which is @{alias}. Nothing was fitted; --refit fits it again."
+        )
+        entry = {"name": name, "version": version.number, "alias": alias, "reason": reason, "nights_held": 0}
+        if alias == registry.CHALLENGER:
+            why = summary.get("registry", {}).get("reason", "")
+            entry |= {"reason": f"{reason} {why}", "nights_held": version.nights_held}
+        elif held := standing.get(registry.CHALLENGER):  # the feed has been put back
+            registry.end_run_of_holds(name, held)
+        return summary | {"unchanged": True, "registry": entry}
     return None
 
 
 def _describe(run: RunFolder, request: Request, table: "Table", problem: "Problem", data_hash: str) -> None:
-    job, encoding = request.job, problem.design.encoding
-    types = {"number": "double", "date": "datetime", "label": "string"}
+    job = request.job
     run.describe(
         name=f"by {job.by}: {request.fit.formula}" if job.by else request.fit.formula,
         experiment=job.experiment,
@@ -91,11 +104,19 @@ def _describe(run: RunFolder, request: Request, table: "Table", problem: "Proble
             "path": request.provenance()["data_path"],
             "hash": data_hash,
             "rows": table.n_rows,
-            "columns": [
-                {"name": name, "type": types[used.kind]} for name, used in encoding.variables.items()
-            ],
+            "columns": _columns(problem.design.encoding, job.by),
         },
     )
+
+
+def _columns(encoding: "Encoding", by: str | None) -> list[dict[str, Any]]:
+    """The columns used, as MLflow describes them. Those that predict can do without are not required."""
+    types = {"number": "double", "date": "datetime", "label": "string"}
+    kinds = {name: used.kind for name, used in (encoding.measures | encoding.variables).items()}
+    needed = {*encoding.variables, encoding.roles.exposure, encoding.roles.trials, by}
+    columns = (({by: "label"} if by else {}) | kinds).items()
+    described = [{"name": name, "type": types[kind], "required": name in needed} for name, kind in columns]
+    return sorted(described, key=lambda column: not column["required"])
 
 
 def _fit_ladder(tracker: Tracker, request: Request, problem: "Problem", painter: "Painter | None") -> None:

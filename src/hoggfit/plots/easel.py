@@ -3,6 +3,7 @@
 import gc
 import os
 import pickle
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -60,6 +61,7 @@ def _serve() -> None:
         pickle.dump(fault, replies)
         replies.flush()
 
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Windows, Ctrl-C reaches every process of a console
     gc.freeze()
     # This thread only listens, so that it notices at once when the job is gone.
     worker = ThreadPoolExecutor(1)

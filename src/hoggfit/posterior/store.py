@@ -26,7 +26,7 @@ def _file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _document_digest(document: dict[str, Any]) -> str:
+def document_digest(document: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
 
 
@@ -52,7 +52,7 @@ def save(folder: Path, fit: Recorded, draws: Draws | None = None, more: dict[str
             )
             files[_ROWS] = _file_digest(partial)
     document["files"] = files
-    write_json(folder / _DOCUMENT, document | {"sha256": _document_digest(document)})
+    write_json(folder / _DOCUMENT, document | {"sha256": document_digest(document)})
 
 
 def load(folder: Path) -> tuple[dict[str, Any], Draws | None, pd.DataFrame | None]:
@@ -73,7 +73,7 @@ def load(folder: Path) -> tuple[dict[str, Any], Draws | None, pd.DataFrame | Non
             f"The fit in {folder} has format version {version}, and hoggfit {__version__} reads up to "
             f"{FORMAT_VERSION}. Upgrade hoggfit."
         )
-    if document.pop("sha256", None) != _document_digest(document):
+    if document.pop("sha256", None) != document_digest(document):
         raise damaged(_DOCUMENT, "does not match its checksum")
     present = [name for name in document["files"] if (folder / name).is_file()]
     if _DRAWS in document["files"] and _DRAWS not in present:

@@ -5,7 +5,8 @@ import os
 import re
 import sqlite3
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 from filelock import FileLock
 
@@ -33,6 +34,12 @@ def database_file(tracking_uri: str) -> Path | None:
     return Path(name).absolute() if name and name != ":memory:" else None
 
 
+def file_uri(folder: PurePath) -> str:
+    """A Windows share is written with an empty host, as MLflow refuses file://server/share."""
+    path = folder.as_posix()
+    return "file://" + ("" if path.startswith("/") else "/") + quote(os.fsencode(path), safe="/:")
+
+
 def create_database(file: Path) -> None:
     """Build the store aside and move it into place: MLflow's own way survives neither a race nor a kill."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
@@ -43,7 +50,7 @@ def create_database(file: Path) -> None:
     with FileLock(artifacts / ".lock"):
         if not file.exists():
             with atomic_file(file) as partial:
-                SqlAlchemyStore(path_to_local_sqlite_uri(str(partial)), str(artifacts)).engine.dispose()
+                SqlAlchemyStore(path_to_local_sqlite_uri(str(partial)), file_uri(artifacts)).engine.dispose()
 
 
 def follow_move(file: Path) -> None:
@@ -51,7 +58,7 @@ def follow_move(file: Path) -> None:
     here = file.parent / ARTIFACTS
     with closing(sqlite3.connect(file, timeout=60)) as database:
         for old in _former_roots(database, here):
-            new = here.as_uri() if old.startswith("file:") else here.as_posix()
+            new = file_uri(here) if old.startswith("file:") else here.as_posix()
             with database:
                 for table, column in _PATH_COLUMNS:
                     database.execute(

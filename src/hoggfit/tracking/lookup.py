@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 from hoggfit.errors import InputError
 from hoggfit.files import read_json
-from hoggfit.tracking.outbox import BEST, FINGERPRINT, KIND, LADDER, PARENT, SUMMARY
+from hoggfit.tracking.credentials import without_credentials
+from hoggfit.tracking.outbox import ALIAS, BEST, FINGERPRINT, KIND, LADDER, PARENT, POSTERIOR, SUMMARY
+from hoggfit.tracking.settings import time_to_transfer
 from hoggfit.tracking.store import ABSENT, can_write, choose_experiment, open_client, unless_absent
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities import Run
+    from mlflow.entities import FileInfo, Run
+    from mlflow.store.artifact.artifact_repo import ArtifactRepository
 
 log = logging.getLogger("hoggfit")
 
@@ -32,10 +35,18 @@ class StoredRun:
     parent_id: str | None
 
 
+@dataclass(frozen=True)
+class StoredSegment:
+    summary: dict[str, Any]
+    best_fit: Path
+
+
 def find_run(reference: str, experiment: str | None = None, allow_failed: bool = False) -> StoredRun:
     """Return the whole, stored run that `latest`, a run's id, or a runs:/ or models:/ URI stands for."""
     if reference != "latest" and not reference.startswith("models:/") and not _RUN.fullmatch(reference):
-        raise InputError(f'There is no model or folder "{reference}". Give {_REFERENCES}.')
+        raise InputError(
+            f'There is no model or folder "{without_credentials(reference)}". Give {_REFERENCES}.'
+        )
     client = open_client(create=False)
     if reference == "latest":
         run = _latest(client, experiment, allow_failed)
@@ -68,12 +79,19 @@ def _local(client: "MlflowClient", location: str, path: str, scratch: Path) -> P
             "This run's files are held by an MLflow server. Set MLFLOW_TRACKING_URI to its address."
         )
     files = get_artifact_repository(location, tracking_uri=client.tracking_uri)
-    if not isinstance(files, LocalArtifactRepository):
-        return Path(files.download_artifacts(path, tempfile.mkdtemp(dir=scratch)))
-    local = Path(files.artifact_dir, path)
-    if not local.exists():
-        raise InputError(f"The store has lost a file: {local} is missing. Restore it, or train again.")
-    return local
+    if isinstance(files, LocalArtifactRepository):
+        if (local := Path(files.artifact_dir, path)).exists():
+            return local
+    elif listed := [entry for entry in files.list_artifacts(None) if entry.path == path]:
+        with time_to_transfer(_largest_file(files, listed)):
+            return Path(files.download_artifacts(path, tempfile.mkdtemp(dir=scratch)))
+    missing = without_credentials(f"{location}/{path}")
+    raise InputError(f"The store has lost a file: {missing} is missing. Restore it, or train again.")
+
+
+def _largest_file(files: "ArtifactRepository", listed: list["FileInfo"]) -> int:
+    sizes = (_largest_file(files, files.list_artifacts(e.path)) if e.is_dir else e.file_size for e in listed)
+    return max(filter(None, sizes), default=0)
 
 
 def read_summary(run_id: str) -> dict[str, Any]:
@@ -81,18 +99,21 @@ def read_summary(run_id: str) -> dict[str, Any]:
         return read_json(fetch(run_id, SUMMARY, Path(scratch)))
 
 
-def find_segments(experiment: str | None, fingerprints: set[str]) -> dict[str, dict[str, Any]]:
-    """Return the summary of the newest finished segment run for each fingerprint that has one."""
+def find_segments(experiment: str | None, fingerprints: set[str], scratch: Path) -> dict[str, StoredSegment]:
+    """Return the newest finished segment for each fingerprint that has one."""
     client = open_client()
     experiments = [choose_experiment(client, experiment)]
+    finished = f"tags.`{KIND}` = 'segment' AND status = 'FINISHED'"
     found = {}
-    for fingerprint in fingerprints:
-        query = (
-            f"tags.`{FINGERPRINT}` = '{fingerprint}' AND tags.`{KIND}` = 'segment' AND status = 'FINISHED'"
-        )
+    for fingerprint in fingerprints if client.search_runs(experiments, finished, max_results=1) else ():
+        query = f"tags.`{FINGERPRINT}` = '{fingerprint}' AND {finished}"
         for run in client.search_runs(experiments, query, max_results=1, order_by=["end_time DESC"]):
-            with suppress(InputError):  # one whose files are gone is fitted again
-                found[fingerprint] = read_summary(run.info.run_id)
+            with suppress(InputError):  # one whose runs or files are gone is fitted again
+                summary = read_summary(run.info.run_id)
+                best = _whole_run(client, summary["models"][summary["best"]]["run_id"])
+                found[fingerprint] = StoredSegment(
+                    summary, _local(client, best.info.artifact_uri, POSTERIOR, scratch)
+                )
     return found
 
 
@@ -104,7 +125,7 @@ def _latest(client: "MlflowClient", experiment: str | None, allow_failed: bool) 
     # A ladder gets this tag when it is complete, with the value "none" if no model passed.
     query = f"tags.`{BEST}` != 'ols' AND tags.`{KIND}` != 'segment' AND status != 'RUNNING'"
     for run in client.search_runs(experiments, query, max_results=50, order_by=["end_time DESC"]):
-        if run.info.status == "FINISHED" or (allow_failed and _has_no_winner(run)):
+        if is_finished(run) or (allow_failed and _has_no_winner(run)):
             return run
         if _has_no_winner(run):
             log.warning(
@@ -112,6 +133,11 @@ def _latest(client: "MlflowClient", experiment: str | None, allow_failed: bool) 
             )
     where = f' in the experiment "{experiment}"' if experiment else ""
     raise InputError(f"There is no finished run with a model that passed the gate{where}. Train one first.")
+
+
+def is_finished(run: "Run") -> bool:
+    """`mlflow run` marks its run as failed on any exit status but 0, even that of a held night."""
+    return run.info.status == "FINISHED" or (run.info.status == "FAILED" and ALIAS in run.data.tags)
 
 
 def _has_no_winner(run: "Run") -> bool:
@@ -122,9 +148,14 @@ def _whole_run(client: "MlflowClient", run_id: str) -> "Run":
     run = _run(client, run_id)
     if LADDER in run.data.tags:
         return _whole_run(client, run.data.tags[LADDER])
+    if run.info.lifecycle_stage != "active":
+        raise InputError(
+            f"Run {run_id} was deleted. Choose another, or bring it back: "
+            f"mlflow runs restore --run-id {run_id}"
+        )
     if run.data.tags.get(KIND, "predict") == "predict":
         raise InputError(f"Run {run_id} holds no fit. Give the id of a run that hoggfit train made.")
-    if run.info.status != "FINISHED" and not _has_no_winner(run):
+    if not is_finished(run) and not _has_no_winner(run):
         raise InputError(
             f"Run {run_id} did not finish: it is {run.info.status}. "
             "Its finished child runs can be used by their own ids."

@@ -18,6 +18,7 @@ KIND = "hoggfit.kind"  # ladder, segments, segment, model or predict
 BEST = "best_model"
 FINGERPRINT = "hoggfit.fingerprint"
 LADDER = "hoggfit.ladder"  # on a run of `mlflow run` that could not hold the ladder itself
+ALIAS = "retraining/alias"
 PARENT = "mlflow.parentRunId"
 
 SUMMARY = "summary.json"

@@ -1,6 +1,5 @@
 """A stored fit as an MLflow pyfunc model. MLflow loads it through this module in the model's own code."""
 
-import io
 import logging
 import math
 import sys
@@ -15,41 +14,55 @@ import numpy as np
 import pandas as pd
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput, LoggedModelStatus
-from mlflow.environment_variables import _MLFLOW_IS_IN_SERVING_ENVIRONMENT
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
-from mlflow.types import ParamSchema, ParamSpec
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
 from hoggfit.errors import InputError
+from hoggfit.tracking.serving import is_serving, pass_requests_unchanged, unenforced
+from hoggfit.tracking.settings import time_to_transfer
+from hoggfit.tracking.shipping import copy_code
 
 MODEL_NAME = "model"
 # What scoring imports. The sampler and the plots are not needed, and this package ships as code.
 REQUIREMENTS = ("mlflow", "numpy", "pandas", "scipy", "pyarrow", "h5py", "threadpoolctl")
 
 
-def log_model(client: MlflowClient, experiment_id: str, run_id: str, folder: Path) -> str:
+def log_model(
+    client: MlflowClient, experiment_id: str, run_id: str, folder: Path, columns: list[dict[str, Any]]
+) -> str:
     """Log an exported folder as the run's model, and return the model's id."""
     logged = client.create_logged_model(experiment_id, MODEL_NAME, run_id)
     logging.getLogger("mlflow.utils.environment").addFilter(_not_about_pip)
-    # No column types: MLflow would enforce them by dropping other columns and casting silently.
-    signature = ModelSignature(params=ParamSchema([ParamSpec("prob", "double", None)]))
     with tempfile.TemporaryDirectory() as scratch:
-        saved = Path(scratch, MODEL_NAME)
+        saved, code = Path(scratch, MODEL_NAME), copy_code(Path(scratch))
         mlflow.pyfunc.save_model(
             saved,
-            loader_module=__name__,
+            loader_module=f"{code.name}.{__name__.partition('.')[2]}",
             data_path=folder,
-            code_paths=[str(Path(__file__).parents[1])],
+            code_paths=[str(code)],
             pip_requirements=[f"{name}=={version(name)}" for name in REQUIREMENTS],
             mlflow_model=Model(
-                logged.artifact_location, run_id, model_id=logged.model_id, signature=signature
+                logged.artifact_location, run_id, model_id=logged.model_id, signature=_signature(columns)
             ),
             uv_project_path=scratch,  # or a uv.lock in the working directory is taken for ours
         )
-        client.log_model_artifacts(logged.model_id, str(saved))
+        with time_to_transfer(max(file.stat().st_size for file in folder.rglob("*"))):
+            client.log_model_artifacts(logged.model_id, str(saved))
     client.finalize_logged_model(logged.model_id, LoggedModelStatus.READY)
     client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
     return logged.model_id
+
+
+def _signature(columns: list[dict[str, Any]]) -> ModelSignature:
+    numbers = ("mean", "mean_low", "mean_high", "median", "low", "high")
+    inputs: list[Any] = [ColSpec(each["type"], each["name"], each.get("required", True)) for each in columns]
+    outputs: list[Any] = [
+        *(ColSpec("double", f"pred_{name}") for name in numbers),
+        ColSpec("string", "pred_status"),
+    ]
+    params = ParamSchema([ParamSpec("prob", "double", None)])
+    return unenforced(ModelSignature(Schema(inputs) if inputs else None, Schema(outputs), params))
 
 
 def _not_about_pip(record: logging.LogRecord) -> bool:
@@ -68,23 +81,14 @@ class Scorer:
             scored = self.model.predict(_as_frame(rows), prob=(params or {}).get("prob"))
         except InputError as error:  # the server hides the text of any other exception
             raise MlflowException.invalid_parameter_value(str(error)) from error
-        return _for_json(scored) if _MLFLOW_IS_IN_SERVING_ENVIRONMENT.get() else scored
+        return _for_json(scored) if is_serving() else scored
 
 
 def _load_pyfunc(folder: str) -> Scorer:
-    if server := sys.modules.get("mlflow.pyfunc.scoring_server"):
-        # Without column types the server would read the label 007 in a CSV request as 7, and NA as missing.
-        vars(server)["parse_csv_input"] = _csv_as_text
+    # The model's code is loaded by now. If it bears hoggfit's own name, our workers would import it too.
+    sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(folder).parents[1] / "code"]
+    pass_requests_unchanged()
     return Scorer(Path(folder))
-
-
-def _csv_as_text(csv_input: io.StringIO | str, schema: Any = None) -> pd.DataFrame:
-    try:
-        # With a header, pandas would take a row's surplus cells for an index and shift the rest.
-        cells = pd.read_csv(csv_input, header=None, dtype=str, keep_default_na=False, na_values=[""])
-    except ValueError as error:
-        raise MlflowException.invalid_parameter_value(f"The request is not a CSV table: {error}") from error
-    return cells[1:].set_axis(list(cells.iloc[0].fillna("")), axis=1)
 
 
 def _as_frame(rows: Any) -> pd.DataFrame:

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hoggfit.tracking.keys import safe_keys
+from hoggfit.tracking.lookup import is_finished
 from hoggfit.tracking.outbox import KIND, LADDER, PARENT, PLOTS, SUMMARY, RunFolder
+from hoggfit.tracking.settings import time_to_transfer
 from hoggfit.tracking.store import can_write, choose_experiment, open_client, unless_absent
 
 if TYPE_CHECKING:
@@ -63,9 +65,10 @@ def end_run(run_id: str, status: str) -> None:
 
 
 def adopt(run: RunFolder, child_id: str) -> None:
-    """Move a finished run under `run`, if its own parent never finished."""
+    """Move a finished run under `run`, if its own parent never finished or was deleted."""
     client = open_client()
-    if client.get_run(client.get_run(child_id).data.tags[PARENT]).info.status != "FINISHED":
+    parent = unless_absent(client.get_run, client.get_run(child_id).data.tags[PARENT])
+    if not parent or not is_finished(parent) or parent.info.lifecycle_stage != "active":
         client.set_tag(child_id, PARENT, _open(client, run)["run_id"])
 
 
@@ -86,7 +89,10 @@ def upload(run_id: str, folder: Path, names: list[Path] | None = None) -> None:
     """
     client = open_client()
     for name in _files(folder) if names is None else names:
-        client.log_artifact(run_id, str(folder / name), name.parent.as_posix() if name.parent.parts else None)
+        with time_to_transfer((folder / name).stat().st_size):
+            client.log_artifact(
+                run_id, str(folder / name), name.parent.as_posix() if name.parent.parts else None
+            )
 
 
 def annotate(run_id: str, metrics: dict[str, float], tags: dict[str, Any]) -> None:
@@ -193,7 +199,10 @@ def _send_model(client: "MlflowClient", run: RunFolder, receipt: dict[str, Any])
     if run.model.is_dir() and "model_id" not in receipt:
         from hoggfit.tracking.pyfunc import log_model
 
-        receipt["model_id"] = log_model(client, receipt["experiment_id"], receipt["run_id"], run.model)
+        columns = run.record()["dataset"]["columns"]
+        receipt["model_id"] = log_model(
+            client, receipt["experiment_id"], receipt["run_id"], run.model, columns
+        )
 
 
 def _complete_summary(run: RunFolder, receipt: dict[str, Any]) -> None:

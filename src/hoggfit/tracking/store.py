@@ -2,14 +2,15 @@
 
 import logging
 import os
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hoggfit.errors import InputError
+from hoggfit.tracking.credentials import check_address, guard_mlflow_log, without_credentials
 from hoggfit.tracking.keys import safe_file_name
+from hoggfit.tracking.settings import mlflow_settings
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 DEFAULT_EXPERIMENT = "hoggfit"
 ABSENT = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")  # the second is for an unknown alias
 _OPENS_ON_RUNS = {"mlflow.experimentKind": "custom_model_development"}  # in the UI, and not on traces
+_LONGEST_CAUSE = 800
 _checked_files: set[Path] = set()
 
 
@@ -27,23 +29,30 @@ class StoreError(OSError):
 
 @contextmanager
 def store_errors() -> Iterator[None]:
+    """Surround all use of the store, which then waits briefly for a server and fails in plain words."""
+    with plain_errors(), mlflow_settings():
+        yield
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
     """Turn whatever MLflow, its database driver or its HTTP client raises into one short StoreError."""
     try:
         yield
     except (InputError, StoreError):
         raise
     except Exception as error:
-        cause = " ".join(str(error).split())[:400] or type(error).__name__
-        cause = re.sub(r"://[^/@\s]*@", "://", cause)  # an address may hold a password
-        raise StoreError(f"The MLflow store failed: {cause}") from error
+        cause = " ".join(without_credentials(str(error)).split())[:_LONGEST_CAUSE] or type(error).__name__
+        failure = StoreError(f"The MLflow store failed: {cause}")
+        try:
+            raise failure from None
+        finally:
+            failure.__context__ = None  # error reporters follow it, and it may hold the password
 
 
 def quieten() -> None:
-    """Set MLflow up for a command line: no chatter, and about 15 seconds of retries, not 4 minutes."""
+    """Set MLflow up for a command line."""
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")
-    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
     logging.getLogger("urllib3").setLevel(logging.ERROR)
 
 
@@ -61,6 +70,9 @@ def open_client(create: bool = True) -> "MlflowClient":
 
     from hoggfit.tracking import database
 
+    guard_mlflow_log()
+    for address in (mlflow.get_tracking_uri(), os.environ.get("MLFLOW_REGISTRY_URI", "")):
+        check_address(address)
     file = database.database_file(mlflow.get_tracking_uri())
     if file and not file.exists():
         if not create:
@@ -121,12 +133,12 @@ def _create_experiment(client: "MlflowClient", name: str) -> "Experiment":
 
     # Beside the database, not under the working directory, which `mlflow run` may make and remove.
     file = database.database_file(client.tracking_uri)
-    location = (file.parent / database.ARTIFACTS / safe_file_name(name)).as_uri() if file else None
+    location = database.file_uri(file.parent / database.ARTIFACTS / safe_file_name(name)) if file else None
     try:
         return client.get_experiment(client.create_experiment(name, location, _OPENS_ON_RUNS))
     except MlflowException as error:
         if experiment := client.get_experiment_by_name(name):  # another process was quicker
             return experiment
         if error.error_code == "INVALID_PARAMETER_VALUE":
-            raise InputError(f"--experiment: {error.message}") from error
+            raise InputError(f"--experiment: {error.message}") from None
         raise

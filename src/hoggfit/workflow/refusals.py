@@ -7,6 +7,7 @@ import numpy as np
 from hoggfit.errors import InputError
 from hoggfit.families import families
 from hoggfit.formula import Design
+from hoggfit.memory import check_memory
 from hoggfit.model.likelihood import Likelihood
 from hoggfit.model.parts import Model
 from hoggfit.model.predictors import predictors_of
@@ -69,6 +70,7 @@ def check_spec(spec: Spec, design: Design, draws: int) -> None:
             f"{model} has {count:,} parameters, and {draws:,} draws of each pass the limit of "
             f"{_MOST_STORED_VALUES:,} values. Use fewer --draws, or coarser groups."
         )
+    check_memory(count * draws, f"{model}, with {count:,} parameters,", "Use fewer --draws.")
 
 
 def _check_response(spec: Spec, design: Design) -> None:
