@@ -6,7 +6,7 @@ PORT ?= 5000
 
 export MLFLOW_DISABLE_TELEMETRY ?= true
 
-.PHONY: setup demo test test-slow lint ui notebook bench calibrate validate
+.PHONY: setup demo test test-slow lint ui notebook bench calibrate validate nights
 
 setup: $(filter .tools/%,$(UV))
 	$(SYNC)
@@ -47,3 +47,6 @@ calibrate: setup
 
 validate: setup
 	$(BIN)/python benchmarks/validate.py $(ARGS)
+
+nights: setup
+	$(BIN)/python benchmarks/nights.py $(ARGS)
