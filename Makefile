@@ -6,7 +6,7 @@ PORT ?= 5000
 
 export MLFLOW_DISABLE_TELEMETRY ?= true
 
-.PHONY: setup demo test test-slow lint ui notebook bench calibrate validate survey defaults
+.PHONY: setup demo test test-slow lint ui notebook bench calibrate validate survey defaults nights
 
 setup: $(filter .tools/%,$(UV))
 	$(SYNC)
@@ -54,3 +54,6 @@ survey: setup
 
 defaults: setup
 	$(BIN)/python benchmarks/defaults.py $(ARGS)
+
+nights: setup
+	$(BIN)/python benchmarks/nights.py $(ARGS)

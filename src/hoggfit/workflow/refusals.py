@@ -10,6 +10,7 @@ from hoggfit.families import families
 from hoggfit.families.support import COUNTS
 from hoggfit.formula import Design
 from hoggfit.formula.refusals import too_few_rows
+from hoggfit.memory import check_memory
 from hoggfit.model.likelihood import Likelihood
 from hoggfit.model.parts import Model
 from hoggfit.model.predictors import predictors_of
@@ -95,6 +96,7 @@ def check_spec(spec: Spec, design: Design, draws: int) -> None:
             f"{model} has {count:,} parameters, and {draws:,} draws of each pass the limit of "
             f"{_MOST_STORED_VALUES:,} values. Use fewer --draws, or coarser groups."
         )
+    check_memory(count * draws, f"{model}, with {count:,} parameters,", "Use fewer --draws.")
 
 
 def _check_response(spec: Spec, design: Design) -> None:
