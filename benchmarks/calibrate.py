@@ -19,7 +19,7 @@ import pandas as pd
 from scipy import special, stats
 
 from hoggfit.cores import single_threaded_blas
-from hoggfit.model.spec import Spec
+from hoggfit.model.recipe import Recipe
 from hoggfit.table import read_table
 from hoggfit.workflow.ladder import climb
 from hoggfit.workflow.options import FitOptions
@@ -79,7 +79,7 @@ class Setup:
 
     @property
     def names(self) -> list[str]:
-        spec = Spec.parse(self.model)
+        spec = Recipe.parse(self.model)
         own = [parameter.name for parameter in spec.family.parameters]
         if "heteroscedastic" in spec.traits:
             own[:1] = ["sigma~Intercept", "sigma~x"]
@@ -110,7 +110,7 @@ def simulate(setup: Setup, rng: np.random.Generator) -> tuple[pd.DataFrame, dict
     eta = truth["Intercept"] + sd["sd(1|g)"] * first[g] + (truth["x"] + slopes[g]) * x
     eta += rng.normal(0, sd["sd(1|g:h)"], (6, 4))[g, h] + rng.normal(0, sd["sd(1|k)"], 19)[k]
     varying = {"sigma": np.exp(truth["sigma~Intercept"] + truth["sigma~x"] * x)} if "sigma~x" in truth else {}
-    y = RESPONSES[Spec.parse(setup.model).likelihood](rng, eta, truth | varying)
+    y = RESPONSES[Recipe.parse(setup.model).likelihood](rng, eta, truth | varying)
     return pd.DataFrame({"y": y, "x": x, "g": g, "h": h, "k": k, "n": 6}), truth
 
 
@@ -124,7 +124,7 @@ def ranks(setup: Setup, simulations: int) -> tuple[pd.DataFrame, list[int]]:
             f"y ~ x {setup.terms}", models=setup.model, prior=prior, seed=seed, **setup.options
         )  # type: ignore[arg-type]
         sampling = Sampling(
-            prepare(read_table(data), options).builder.build(Spec.parse(setup.model)), options
+            prepare(read_table(data), options).builder.build(Recipe.parse(setup.model)), options
         )
         with single_threaded_blas():
             draws, convergence = sampling.run()

@@ -14,7 +14,7 @@ from hoggfit.workflow.options import FitOptions
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hoggfit.bundle import Model
+    from hoggfit.bundle import Scorer
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +38,7 @@ class Result:
         return is_held(self.summary)
 
     @cached_property
-    def model(self) -> "Model":
+    def model(self) -> "Scorer":
         return load(self.run_id)
 
     def predict(self, rows: "pd.DataFrame", prob: float | None = None) -> "pd.DataFrame":
@@ -67,7 +67,7 @@ def load(
     stack: bool = False,
     experiment: str | None = None,
     allow_failed: bool = False,
-) -> "Model":
+) -> "Scorer":
     """Load a stored model: `latest`, a run's id, a runs:/ or models:/ URI, or an exported folder."""
     from hoggfit.jobs.references import load_model
 

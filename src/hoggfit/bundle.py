@@ -73,7 +73,7 @@ class Bundle:
         }
         write_json(folder / MANIFEST, {"format": FORMAT, "by": self.by, "parts": parts})
 
-    def load(self) -> "Model":
+    def load(self) -> "Scorer":
         models = {label: _load_part(fits) for label, fits in self.parts.items() if fits}
         return models[WHOLE] if self.by is None else Segments(self.by, models, self.parts.keys() - models)
 
@@ -145,4 +145,4 @@ class Segments(Predicts):
         return {self.labels[code]: rows for code, rows in _positions(codes) if code < len(self.models)}
 
 
-type Model = Fit | Stack | Segments
+type Scorer = Fit | Stack | Segments

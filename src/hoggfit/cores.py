@@ -45,7 +45,7 @@ def single_threaded_blas() -> Iterator[None]:
         yield
 
 
-def spread[T, R](
+def parallel_map[T, R](
     work: Callable[[T], R], items: Iterable[T], on_stop: Callable[[], None] | None = None
 ) -> list[R]:
     """Return `work(item)` for each item, in order. `on_stop` tells running pieces to give up early."""

@@ -9,7 +9,7 @@ import statsmodels.formula.api as smf
 from ladders import estimate, every_response, fit, ladder, roles_of, verdict
 from scipy import signal
 
-from hoggfit.families import families
+from hoggfit.distributions.families import families
 
 
 def failed(fitted):

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from ladders import every_response, problem, roles_of
 
-from hoggfit.families import families
+from hoggfit.distributions.families import families
 from hoggfit.inference.arrangement import Arrangement
 from hoggfit.inference.modes import find_modes
 from hoggfit.inference.samples import Samples
 from hoggfit.model.names import effect_name
 from hoggfit.model.pymc_model import pymc_model
-from hoggfit.model.spec import Spec
+from hoggfit.model.recipe import Recipe
 
 ALL_PRIORS = (
     "Intercept ~ Laplace(0, 2); x ~ Uniform(-3, 3); t ~ HalfNormal(1); c[b] ~ Cauchy(0, 1); c[c] = 0.1;"
@@ -69,7 +69,7 @@ def test_density_and_gradient_equal_pymcs(case):
     from pymc.model.transform.conditioning import remove_value_transforms
 
     formula, name, options = CASES[case]
-    model = problem(every_response(), formula, models=name, **options).builder.build(Spec.parse(name))
+    model = problem(every_response(), formula, models=name, **options).builder.build(Recipe.parse(name))
     centre = find_modes(Arrangement(model)).dominant
     density, built = centre.density, pymc_model(model)
     built.rvs_to_initial_values = dict.fromkeys(built.rvs_to_initial_values)

@@ -8,11 +8,11 @@ import pytest
 from ladders import assert_recovers
 
 import hoggfit
-from hoggfit import families
+from hoggfit.distributions import families
 
 LOGISTIC = """
 from scipy import special
-from hoggfit.families.location_scale import LocationScale, total_scale
+from hoggfit.distributions.families.location_scale import LocationScale, total_scale
 
 class Logistic(LocationScale):
     name, title = "logistic", "logistic"
@@ -42,7 +42,7 @@ def with_logistic(tmp_path, monkeypatch):
     monkeypatch.setattr(families, "__path__", [*families.__path__, str(tmp_path)])
     families.families.cache_clear()
     yield
-    sys.modules.pop("hoggfit.families.logistic", None)
+    sys.modules.pop("hoggfit.distributions.families.logistic", None)
     families.families.cache_clear()
 
 

@@ -5,11 +5,11 @@ import pytest
 from ladders import every_response, problem, roles_of
 from scipy import integrate, stats
 
-from hoggfit.compiled import jit, kernels
-from hoggfit.families import families
-from hoggfit.families.base import invert_link
-from hoggfit.model.spec import Spec
-from hoggfit.model.trace import tape_of
+from hoggfit.distributions.families import families
+from hoggfit.distributions.family import invert_link
+from hoggfit.kernels import jit, row_kernels
+from hoggfit.kernels.trace import tape_of
+from hoggfit.model.recipe import Recipe
 
 
 def two_normals(p):
@@ -38,7 +38,7 @@ SCALARS |= {"outlier_share": 0.2, "outlier_mean": 1.0, "outlier_sd": 3.0}
 
 def likelihood_of(name):
     found = problem(every_response(), f"{name} ~ x", models=name, **roles_of(name))
-    return found.builder.build(Spec(name)).likelihood
+    return found.builder.build(Recipe(name)).likelihood
 
 
 def values_of(name, eta=0.4):
@@ -89,13 +89,13 @@ def test_tape_and_both_kernels_at_ordinary_and_extreme_points(name, eta):
     replayed = tape.replay(tape.outputs, linear={"mu": np.full(len(y), eta)}, scalar=scalars, data=data)
     np.testing.assert_allclose(replayed[0], expected, rtol=1e-9, atol=1e-10)
 
-    by_draw = kernels.OverDraws(tape, ["mu"], {key: np.full(3, v) for key, v in scalars.items()}, data, 3)
+    by_draw = row_kernels.OverDraws(tape, ["mu"], {key: np.full(3, v) for key, v in scalars.items()}, data, 3)
     np.testing.assert_allclose(
         by_draw(0, np.full((1, len(y), 3), eta))[:, 1], expected, rtol=1e-9, atol=1e-10
     )
 
-    kernel, arrays = kernels.over_rows(tape, ["mu"], likelihood.scalars, data)
-    work, table = np.full((1 + len(tape.outputs), kernels.CHUNK), eta), jit.addresses(arrays)
+    kernel, arrays = row_kernels.over_rows(tape, ["mu"], likelihood.scalars, data)
+    work, table = np.full((1 + len(tape.outputs), row_kernels.CHUNK), eta), jit.addresses(arrays)
     shared = np.array([*scalars.values()], dtype=float)
     jit.call_from_python(kernel, len(y), 0, jit.address(work), jit.address(table), jit.address(shared))
     for compiled, plain in zip(work[1:, : len(y)], replayed, strict=True):

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from ladders import assert_recovers, estimate, every_response, fit, ladder, problem, roles_of
 
+from hoggfit.distributions.families import families
 from hoggfit.errors import InputError
-from hoggfit.families import families
 
 SCALABLE = [
     "normal",
@@ -189,7 +189,7 @@ def test_one_wild_outlier_leaves_the_priors_and_student_t_alone():
         problem(each, "normal ~ x")
         .builder.build(climbed.fits["normal"].spec)
         .linears[0]
-        .beliefs[1]
+        .priors[1]
         .arguments[2]
         for each in (data, wild)
     ]

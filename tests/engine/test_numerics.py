@@ -12,8 +12,8 @@ from hoggfit.checks.convergence import diagnose
 from hoggfit.checks.refits import bridge
 from hoggfit.checks.residual_tests import fan_test, tails_test
 from hoggfit.checks.sensitivity import prior_sensitivity
-from hoggfit.compiled import vector_math
-from hoggfit.compiled.psis import smooth
+from hoggfit.kernels import vector_math
+from hoggfit.kernels.psis import smooth
 from hoggfit.posterior.record import hdi
 
 ORACLES = {"exp": np.exp, "expm1": np.expm1, "log": np.log, "log1p": np.log1p, "sigmoid": special.expit}

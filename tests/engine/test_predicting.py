@@ -8,8 +8,8 @@ import pytest
 from ladders import every_response, fit, ladder, roles_of
 from scipy import stats
 
+from hoggfit.distributions.families import families
 from hoggfit.errors import InputError
-from hoggfit.families import families
 from hoggfit.posterior import Fit, Stack
 from hoggfit.table import read_table
 

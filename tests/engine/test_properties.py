@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from ladders import every_response, fit, ladder, roles_of
 
-from hoggfit.families import families
+from hoggfit.distributions.families import families
 from hoggfit.jobs.terminal import show_training
 from hoggfit.plots import gallery
 from hoggfit.table import read_table

@@ -8,7 +8,7 @@ from scipy import integrate, special, stats
 
 from hoggfit.errors import InputError
 from hoggfit.jobs.totals import sum_batch
-from hoggfit.model.spec import Spec
+from hoggfit.model.recipe import Recipe
 from hoggfit.posterior import Fit
 from hoggfit.table import read_table
 
@@ -218,7 +218,7 @@ def test_group_scales_are_also_given_at_the_predictors_means(rng):
 )
 def test_logged_priors_stated_again_give_the_same_model(formula, model, prior):
     first = problem(every_response(), formula, models=model, prior=prior)
-    spec = Spec.parse(model)
+    spec = Recipe.parse(model)
     logged = first.builder.build(spec)
     again = "; ".join(f"{name} ~ {text}" for name, text in logged.priors.items())
     restated = problem(every_response(), formula, models=model, prior=again).builder.build(spec)

@@ -13,8 +13,8 @@ from ladders import assert_recovers, estimate, every_response, fit, ladder, prob
 from scipy import stats
 
 from hoggfit.checks.convergence import diagnose
+from hoggfit.distributions.families import families
 from hoggfit.errors import InputError
-from hoggfit.families import families
 from hoggfit.inference.arrangement import Arrangement
 from hoggfit.inference.hmc import Hamiltonian
 from hoggfit.inference.independence import sample_independently
@@ -22,7 +22,7 @@ from hoggfit.inference.modes import find_modes
 from hoggfit.inference.nuts import sample_nuts
 from hoggfit.inference.plain import sample_pymc
 from hoggfit.inference.samples import Settings
-from hoggfit.model.spec import Spec
+from hoggfit.model.recipe import Recipe
 
 SAMPLERS = {
     "hmc": lambda centre, settings: Hamiltonian(centre, settings).sample(settings),
@@ -38,7 +38,7 @@ def test_every_sampler_reaches_a_closed_form(sampler):
     rows = 600 if sampler == "independence" else 60  # it declines a skewed posterior
     data = every_response(rows=rows)
     flat = "Intercept ~ Normal(0, 100); x ~ Normal(0, 100); sigma ~ HalfNormal(100)"
-    model = problem(data, "normal ~ x", models="normal", prior=flat).builder.build(Spec())
+    model = problem(data, "normal ~ x", models="normal", prior=flat).builder.build(Recipe())
     draws = (
         SAMPLERS[sampler](find_modes(Arrangement(model)).dominant, Settings(2000))
         .in_user_units(model)

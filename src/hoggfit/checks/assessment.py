@@ -16,7 +16,7 @@ from hoggfit.checks.predictive import Impossible, Statistic, impossible_values, 
 from hoggfit.checks.robust_errors import TooNarrow, narrow_intervals
 from hoggfit.checks.row_figures import RowFigures, fitted_values, row_figures
 from hoggfit.checks.serial import Serial, serial_correlation
-from hoggfit.families.support import YES_OR_NO, Support
+from hoggfit.distributions.support import YES_OR_NO, Support
 from hoggfit.formula import Design
 from hoggfit.model.predictors import predictors_of
 from hoggfit.posterior.fit import Fit

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats
-from hoggfit.compiled import diagnostics
-from hoggfit.compiled.jit import address
-from hoggfit.cores import blocks, spread
+from hoggfit.cores import blocks, parallel_map
+from hoggfit.kernels import diagnostics
+from hoggfit.kernels.jit import address
 from hoggfit.model.names import effect_name
 from hoggfit.posterior.draws import Draws
 
@@ -54,7 +54,7 @@ def diagnose(values: Floats, chains: int) -> Floats:
             address(table), address(room), address(spare), address(results[block]),
         )  # fmt: skip
 
-    spread(work, blocks(len(values), 32))
+    parallel_map(work, blocks(len(values), 32))
     return results
 
 

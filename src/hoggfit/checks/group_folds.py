@@ -7,11 +7,11 @@ import numpy as np
 
 from hoggfit.arrays import Floats, Ints
 from hoggfit.checks.refits import Refit, without_rows
-from hoggfit.cores import spread
+from hoggfit.cores import parallel_map
 from hoggfit.formula import Design, GroupTerm
 from hoggfit.inference.samples import Settings
+from hoggfit.kernels.trace import tape_of
 from hoggfit.model.parts import Model
-from hoggfit.model.trace import tape_of
 from hoggfit.posterior.distribution import Distribution
 from hoggfit.posterior.draws import Draws
 from hoggfit.posterior.rows import RowDraws
@@ -66,5 +66,5 @@ def _log_scores(model: Model, draws: Draws, design: Design) -> Floats:
         with np.errstate(all="ignore"):
             scores[chosen] = Distribution(rows, tape, chosen).log_scores()
 
-    spread(work, rows.blocks())
+    parallel_map(work, rows.blocks())
     return scores * (1 if rows.repeats is None else rows.repeats)

@@ -6,9 +6,9 @@ The other parameters hardly feel the row, so importance sampling is sound for th
 import numpy as np
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.compiled.psis import smooth
-from hoggfit.cores import spread
-from hoggfit.model.tape import Tape
+from hoggfit.cores import parallel_map
+from hoggfit.kernels.psis import smooth
+from hoggfit.kernels.tape import Tape
 from hoggfit.posterior.rows import RowDraws
 
 _NODES, _AGREEMENT = np.linspace(-1, 1, 41), 0.2
@@ -39,7 +39,7 @@ def integrate(rows: RowDraws, tape: Tape, doubtful: Ints) -> dict[int, tuple[flo
             smoothed = smooth(logs[None], 1.0)
         return float(smoothed.elpd[0]), float(smoothed.pareto_k[0]), cdf
 
-    return dict(zip(chosen, spread(work, chosen), strict=True))
+    return dict(zip(chosen, parallel_map(work, chosen), strict=True))
 
 
 def _conditional(rows: RowDraws, tape: Tape, terms: list[int], members: Ints) -> tuple[Floats, Floats]:

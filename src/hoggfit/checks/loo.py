@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.compiled.kernels import OverDraws
-from hoggfit.compiled.psis import smooth
-from hoggfit.cores import blocks, spread
+from hoggfit.cores import blocks, parallel_map
 from hoggfit.inference.samples import Progress
-from hoggfit.model.tape import Tape
+from hoggfit.kernels.psis import smooth
+from hoggfit.kernels.row_kernels import OverDraws
+from hoggfit.kernels.tape import Tape
 from hoggfit.posterior.rows import RowDraws
 
 _COMMON, _INFLUENTIAL = 0.05, 0.2
@@ -58,6 +58,6 @@ def psis_loo(rows: RowDraws, tape: Tape, efficiency: float, label: str) -> Loo:
         results[:, order[block]] = smoothed.elpd, smoothed.pareto_k, smoothed.lpd, smoothed.log_cap
         progress.advance(block.stop - block.start)
 
-    spread(work, blocks(len(order), rows.block_rows))
+    parallel_map(work, blocks(len(order), rows.block_rows))
     elpd, pareto_k, lpd, log_cap = results
     return Loo(elpd, pareto_k, lpd, log_cap, min(0.7, 1 - 1 / np.log10(draws.count)))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.cores import blocks, spread
-from hoggfit.families.support import YES_OR_NO, Support
+from hoggfit.cores import blocks, parallel_map
+from hoggfit.distributions.support import YES_OR_NO, Support
 from hoggfit.formula import Design
 from hoggfit.posterior.fit import Fit
 from hoggfit.posterior.rows import RowDraws, keyed_generator
@@ -74,7 +74,7 @@ def predictive_checks(fit: Fit, design: Design, support: Support) -> dict[str, S
             sums = [each.sum(axis=1) for each in (sizes**2, sizes, is_zero, both <= small)]
             return np.array([*sums, both.min(axis=1), both.max(axis=1)])
 
-    parts = np.array(spread(work, blocks(len(sample), rows.block_rows)))
+    parts = np.array(parallel_map(work, blocks(len(sample), rows.block_rows)))
     squares, sizes, zeros, smalls = parts[:, :4].sum(axis=0) / len(sample)
     extremes = transform.inverse(np.array([parts[:, 4].min(axis=0), parts[:, 5].max(axis=0)]))
     statistics = {"spread": np.sqrt(squares), "tails": np.sqrt(squares) / np.where(sizes > 0, sizes, np.nan)}
@@ -120,6 +120,6 @@ def impossible_values(fit: Fit, design: Design, support: Support) -> Impossible:
             if upper < family.support.upper:
                 outside[1, chosen] = 1 - family.cdf(values, upper).mean(axis=1)
 
-    spread(work, rows.blocks(sample))
+    parallel_map(work, rows.blocks(sample))
     chances = outside[:, sample]
     return Impossible(float(np.mean(chances.max(axis=0) > _TAIL)), float(chances.mean() * 2 * design.n_rows))

@@ -8,15 +8,15 @@ from scipy import special
 
 from hoggfit.arrays import Floats, Ints
 from hoggfit.checks.convergence import diagnose
-from hoggfit.cores import blocks, spread
+from hoggfit.cores import blocks, parallel_map
 from hoggfit.formula import Design
 from hoggfit.inference.arrangement import Arrangement
 from hoggfit.inference.centre import Centre, find_centre, first_point, refine
 from hoggfit.inference.density import Density
 from hoggfit.inference.hmc import Hamiltonian
 from hoggfit.inference.samples import Settings
+from hoggfit.kernels.trace import tape_of
 from hoggfit.model.parts import Model
-from hoggfit.model.trace import tape_of
 from hoggfit.posterior.draws import Draws
 from hoggfit.posterior.rows import RowDraws
 
@@ -79,7 +79,7 @@ class Refit:
         def log_normal(x: Floats) -> Floats:
             return -0.5 * (((x - mean) / sd) ** 2).sum(axis=1) - np.log(sd).sum()
 
-        at_proposals = np.concatenate(spread(heights, blocks(len(proposals), 128)))
+        at_proposals = np.concatenate(parallel_map(heights, blocks(len(proposals), 128)))
         found = bridge(at_posterior - log_normal(positions), at_proposals - log_normal(proposals))
         return replace(found, value=found.value + density.log_volume)
 
@@ -105,7 +105,7 @@ def cdf_ranges(model: Model, draws: Draws, design: Design, rows: Ints) -> Floats
         with np.errstate(all="ignore"):
             return some.cdf_range(chosen, some.values(chosen)).mean(axis=2).T
 
-    return np.vstack(spread(work, some.blocks(np.arange(len(rows)))))
+    return np.vstack(parallel_map(work, some.blocks(np.arange(len(rows)))))
 
 
 def log_likelihood(model: Model, draws: Draws, design: Design, rows: Ints) -> Floats:
@@ -124,7 +124,7 @@ def average(model: Model, draws: Draws, design: Design, rows: Ints) -> tuple[Flo
             error = np.sqrt(np.maximum(np.exp(2 * (logs - total[:, None])).sum(axis=1) - 1 / draws.count, 0))
         return np.array([total - np.log(draws.count), np.nan_to_num(error, nan=1.0)])
 
-    values, errors = np.hstack(spread(work, blocks(len(rows), 128)))
+    values, errors = np.hstack(parallel_map(work, blocks(len(rows), 128)))
     return values, errors
 
 

@@ -81,7 +81,7 @@ class _Repair:
 
     def in_folds(self, rows: Ints, folds: int) -> None:
         # Rows of one group go to different folds, so that each keeps the others' evidence.
-        for term in self.model.terms:
+        for term in self.model.varying:
             rows = rows[np.argsort(term.codes[rows], kind="stable")]
         for fold in (rows[number::folds] for number in range(folds)):
             refit = self.refit(fold)

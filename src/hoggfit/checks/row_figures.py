@@ -7,8 +7,8 @@ from scipy import special
 
 from hoggfit.arrays import Floats, Ints
 from hoggfit.checks.loo import Loo
-from hoggfit.cores import spread
-from hoggfit.families.location_scale import LocationScale
+from hoggfit.cores import parallel_map
+from hoggfit.distributions.families.location_scale import LocationScale
 from hoggfit.formula import Design
 from hoggfit.posterior.fit import Fit
 from hoggfit.posterior.means import steady_means, typical_response
@@ -41,7 +41,7 @@ def fitted_values(fit: Fit, design: Design) -> Floats:
             draws = typical_response(rows.likelihood, rows.values(chosen), fit.has_mean)
             fitted[chosen] = steady_means(rows.likelihood, draws).values
 
-    spread(work, rows.blocks(times=2))
+    parallel_map(work, rows.blocks(times=2))
     return fitted
 
 
@@ -51,7 +51,7 @@ def row_figures(fit: Fit, design: Design, loo: Loo) -> RowFigures:
     while len(todo):
         rows = fit.row_draws(design, count)
         pieces = rows.blocks(todo)
-        results = spread(lambda chosen, rows=rows: _figures(fit, rows, loo, chosen), pieces)  # type: ignore[misc]
+        results = parallel_map(lambda chosen, rows=rows: _figures(fit, rows, loo, chosen), pieces)  # type: ignore[misc]
         for name in list(results[0]):
             found.setdefault(name, np.empty(design.n_rows))[todo] = np.concatenate(
                 [r.pop(name) for r in results]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats
-from hoggfit.families.prior import Prior
+from hoggfit.distributions.prior import Prior
 from hoggfit.posterior.draws import Draws
 
 THRESHOLD = 0.05

@@ -7,18 +7,17 @@ from typing import Any
 import numpy as np
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.compiled import kernels
-from hoggfit.compiled.jit import address, addresses
-from hoggfit.families.prior import Prior
+from hoggfit.distributions.prior import Prior
+from hoggfit.kernels import row_kernels
+from hoggfit.kernels.jit import address, addresses
+from hoggfit.kernels.trace import tape_of
 from hoggfit.model.parts import Model
-from hoggfit.model.statements import Belief
-from hoggfit.model.trace import tape_of
 
 FEW_LEVELS = 16  # with no more than this, a grouping's scale also sways the population's spread
 
 
 @dataclass(frozen=True)
-class Grouping:
+class GroupingSlots:
     """The terms that share a grouping factor. A level's effects lie side by side."""
 
     terms: tuple[int, ...]
@@ -36,7 +35,7 @@ class Grouping:
 class Hyper:
     """A group sd or partial correlation."""
 
-    belief: Belief
+    prior: Prior | float
     slots: Ints  # the effects that it scales; none for a correlation
     levels: int
 
@@ -49,20 +48,20 @@ class Arrangement:
 
     def __init__(self, model: Model, few_levels: int = FEW_LEVELS) -> None:
         self.model = model
-        self.population, self.free = len(model.beliefs), len(model.free)
+        self.population, self.free = len(model.priors), len(model.free)
         self._place_groupings(few_levels)
         self._place_roots()
-        self.free_hypers = [i for i, hyper in enumerate(self.hypers) if isinstance(hyper.belief, Prior)]
+        self.free_hypers = [i for i, hyper in enumerate(self.hypers) if isinstance(hyper.prior, Prior)]
         self.dimension = self.size + len(self.free_hypers)
         self.width = self.population + self.size + self.roots + 1
         self.row_fields = self._row_fields()
 
     def _place_groupings(self, few_levels: int) -> None:
-        terms = self.model.terms
+        terms = self.model.varying
         by_factor: dict[str, list[int]] = {}
         for index, term in sorted(enumerate(terms), key=lambda each: len(each[1].levels)):
             by_factor.setdefault(term.factor, []).append(index)
-        self.small, self.large = 0, list[Grouping]()
+        self.small, self.large = 0, list[GroupingSlots]()
         self.size = self.free
         self.term_slots: dict[int, Ints] = {}  # (levels, k) places among the whitened coordinates
         for members in by_factor.values():
@@ -70,7 +69,7 @@ class Arrangement:
             is_small = (
                 not self.large and levels <= few_levels and self.small + levels * width <= 4 * few_levels
             )
-            grouping = Grouping(
+            grouping = GroupingSlots(
                 tuple(members), terms[members[0]].codes, levels, width, self.small if is_small else self.size
             )
             slots = np.arange(grouping.span.start, grouping.span.stop).reshape(levels, width)
@@ -87,7 +86,7 @@ class Arrangement:
         self.hypers, self.root_starts, table = list[Hyper](), list[int](), []
         self.root_row, self.root_place = np.zeros((2, self.size), dtype=np.int64)
         self.roots = 0
-        for index, term in enumerate(self.model.terms):
+        for index, term in enumerate(self.model.varying):
             k, slots = term.width, self.term_slots[index]
             places = np.arange(k) if term.correlation else np.zeros(k, dtype=np.int64)
             self.root_place[slots] = places
@@ -98,7 +97,7 @@ class Arrangement:
             for number, sds in enumerate(term.sds):
                 table.append((k, term.correlation is not None, self.roots, len(self.hypers)))
                 members = slots[term.classes == number]
-                self.hypers += [Hyper(belief, members[:, j], len(members)) for j, belief in enumerate(sds)]
+                self.hypers += [Hyper(prior, members[:, j], len(members)) for j, prior in enumerate(sds)]
                 shapes = [term.partial_correlation_shape(j) for _, j in term.pairs]
                 self.hypers += [
                     Hyper(Prior("LKJ", (shape,)), members[:0, 0], len(members)) for shape in shapes
@@ -108,7 +107,7 @@ class Arrangement:
 
     def _row_fields(self) -> dict[str, Any]:
         model, likelihood = self.model, self.model.likelihood
-        kernel, self._row_arrays = kernels.over_rows(
+        kernel, self._row_arrays = row_kernels.over_rows(
             tape_of(likelihood), likelihood.predictors, likelihood.scalars, model.data
         )
         quads, group_columns, maps = [], [], [np.empty((0, self.population))]
@@ -126,7 +125,7 @@ class Arrangement:
                 # The slot past the last value is always zero, and pads a set to four.
                 where, places = zip(*some, *[(some[0][0], self.width)] * (4 - len(some)), strict=True)
                 quads.append((number, *where, *places))
-        for index, term in enumerate(model.terms):
+        for index, term in enumerate(model.varying):
             slots, number = self.term_slots[index], likelihood.predictors.index(term.predictor)
             stride = slots[1, 0] - slots[0, 0] if len(slots) > 1 else 0
             for column, first in zip(term.columns, slots[0], strict=True):
@@ -158,7 +157,7 @@ class Arrangement:
     def term_roots(self, hypers: Floats) -> list[Floats]:
         """Return each term's roots, (classes, k, k), from the values of all the sds and partials."""
         roots, values = [], iter(hypers)
-        for term in self.model.terms:
+        for term in self.model.varying:
             sizes = term.width, len(term.pairs)
             roots.append(
                 np.array([term.root(*([next(values) for _ in range(n)] for n in sizes)) for _ in term.sds])
@@ -168,7 +167,7 @@ class Arrangement:
     def split(self, values: Floats) -> tuple[Floats, list[Floats], list[Floats]]:
         """Return views of the population, each term's effects and each term's roots; later axes are draws."""
         effects, roots, rest = [], [], values.shape[1:]
-        for index, term in enumerate(self.model.terms):
+        for index, term in enumerate(self.model.varying):
             slots, k = self.term_slots[index], term.width
             stride = slots[1, 0] - slots[0, 0] if len(slots) > 1 else k
             first = self.population + slots[0, 0]

@@ -2,8 +2,8 @@
 
 import math
 
-from hoggfit.compiled.priors import ABOVE, BETWEEN, FOLDED, SHAPES, UNBOUNDED
-from hoggfit.families.prior import Prior
+from hoggfit.distributions.prior import Prior
+from hoggfit.kernels.priors import ABOVE, BETWEEN, FOLDED, SHAPES, UNBOUNDED
 
 type Bound = tuple[float, float, float]
 

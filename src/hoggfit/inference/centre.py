@@ -13,7 +13,7 @@ from scipy.linalg import hadamard
 from scipy.optimize import minimize
 
 from hoggfit.arrays import Floats
-from hoggfit.families.prior import Prior
+from hoggfit.distributions.prior import Prior
 from hoggfit.inference.arrangement import Arrangement
 from hoggfit.inference.density import Density
 from hoggfit.inference.whitening import Point, inverse_root, whiten
@@ -37,8 +37,8 @@ class Centre:
 
 def first_point(arrangement: Arrangement, population: Floats) -> Point:
     hypers = [
-        hyper.belief if not isinstance(hyper.belief, Prior)
-        else hyper.belief.inside(0.3 * hyper.belief.canonical()[2] if len(hyper.slots) else 0.0)
+        hyper.prior if not isinstance(hyper.prior, Prior)
+        else hyper.prior.inside(0.3 * hyper.prior.canonical()[2] if len(hyper.slots) else 0.0)
         for hyper in arrangement.hypers
     ]  # fmt: skip
     return Point(population, np.zeros(arrangement.size), np.zeros(arrangement.size), np.array(hypers))
@@ -121,7 +121,7 @@ def refine(centre: Centre) -> Centre:
     """Correct the expected curvature with the density's own, measured a standard deviation each way."""
     density, a = centre.density, centre.density.arrangement
     base = density.origin.copy()
-    if a.model.terms:
+    if a.model.varying:
         base[: a.size] = np.random.default_rng(0).standard_normal(a.size)
         base[a.small : a.core] = 0
 

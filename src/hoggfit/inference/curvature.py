@@ -67,7 +67,9 @@ def _row_weights(
 ) -> tuple[dict[tuple[str, str], Floats], list[float]]:
     """Return each row's information about pairs of linear predictors, and the total about each scalar."""
     model, likelihood = arrangement.model, arrangement.model.likelihood
-    linear = model.linear_values(population, [x[arrangement.term_slots[i]] for i in range(len(model.terms))])
+    linear = model.linear_values(
+        population, [x[arrangement.term_slots[i]] for i in range(len(model.varying))]
+    )
     with np.errstate(all="ignore"):
         values = likelihood.values(linear, model.scalar_values(population), model.data)
         weights, information = likelihood.information(linear, values, model.data)
@@ -82,8 +84,8 @@ def _row_weights(
 
 def _group_designs(arrangement: Arrangement) -> dict[str, sparse.csr_array]:
     model, designs = arrangement.model, {}
-    for predictor in dict.fromkeys(term.predictor for term in model.terms):
-        terms = [(i, term) for i, term in enumerate(model.terms) if term.predictor == predictor]
+    for predictor in dict.fromkeys(term.predictor for term in model.varying):
+        terms = [(i, term) for i, term in enumerate(model.varying) if term.predictor == predictor]
         values = np.hstack([term.columns.T for _, term in terms])
         slots = np.hstack([arrangement.term_slots[i][term.codes] for i, term in terms])
         starts = np.arange(model.n_rows + 1) * values.shape[1]

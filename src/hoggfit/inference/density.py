@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from hoggfit.arrays import Floats
-from hoggfit.compiled import jit, layout
-from hoggfit.compiled.density import log_density
-from hoggfit.compiled.kernels import CHUNK
-from hoggfit.compiled.priors import FOLDED, HYPER
-from hoggfit.families.prior import Prior
+from hoggfit.distributions.prior import Prior
 from hoggfit.inference.arrangement import Arrangement
 from hoggfit.inference.bounds import bound_of, prior_row, unbounded
 from hoggfit.inference.whitening import Point, Whitening
+from hoggfit.kernels import jit, layout
+from hoggfit.kernels.density import log_density
+from hoggfit.kernels.priors import FOLDED, HYPER
+from hoggfit.kernels.row_kernels import CHUNK
 
 
 class Density:
@@ -27,7 +27,7 @@ class Density:
         self.origin = np.zeros(a.dimension)  # the position of the whitening's own point
         self.folded = np.zeros(a.dimension, dtype=bool)
         for coordinate, index in enumerate(a.free_hypers, a.size):
-            prior = a.hypers[index].belief
+            prior = a.hypers[index].prior
             assert isinstance(prior, Prior)
             bound = bound_of(prior, w.fold_widths[index])
             self._hypers[index, :-2] = (*bound, *prior_row(prior), coordinate)

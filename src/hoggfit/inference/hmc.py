@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hoggfit.arrays import Floats
-from hoggfit.compiled import trajectories
-from hoggfit.compiled.jit import address
-from hoggfit.cores import blocks, spread
+from hoggfit.cores import blocks, parallel_map
 from hoggfit.inference.centre import Centre
 from hoggfit.inference.density import Density
 from hoggfit.inference.samples import DEFAULT_TUNE, Progress, Samples, Settings
+from hoggfit.kernels import trajectories
+from hoggfit.kernels.jit import address
 
 _MOST_STEPS = 200
 _DISPERSION = 2.0  # of the chains' first population values, in posterior sds
@@ -142,7 +142,7 @@ class Hamiltonian:
             return sums
 
         total = count * len(self._chains)
-        x, xx, g, gg = np.sum(spread(warm, self._chains, self._halt), axis=0) / total
+        x, xx, g, gg = np.sum(parallel_map(warm, self._chains, self._halt), axis=0) / total
         if learns:
             # Matching the spreads of draws and gradients is exact for a Normal (Seyboldt, Carlson &
             # Carpenter).
@@ -195,7 +195,7 @@ class Hamiltonian:
                         states[:, 2 * a.dimension],
                     )
 
-        spread(draw, range(len(self._chains)), self._halt)
+        parallel_map(draw, range(len(self._chains)), self._halt)
         notes = {
             "tune": self.tune,
             "step": float(self._chains[0].step),

@@ -7,14 +7,14 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from hoggfit.arrays import Floats
-from hoggfit.compiled.kernels import OverDraws
-from hoggfit.compiled.psis import smooth
-from hoggfit.cores import blocks, spread
+from hoggfit.cores import blocks, parallel_map
 from hoggfit.inference.centre import Centre
 from hoggfit.inference.density import Density
 from hoggfit.inference.samples import Declined, Progress, Samples, Settings
+from hoggfit.kernels.psis import smooth
+from hoggfit.kernels.row_kernels import OverDraws
+from hoggfit.kernels.trace import tape_of
 from hoggfit.model.parts import Model
-from hoggfit.model.trace import tape_of
 
 _PILOT, _BURN = 256, 10
 _LEAST_ACCEPTANCE, _LARGEST_K = 0.7, 0.7
@@ -103,5 +103,5 @@ def total_log_likelihood(model: Model, population: Floats) -> Floats:
             progress.advance(stretch.stop - stretch.start)
             return sums
 
-        totals.append(np.sum(spread(total, blocks(model.n_rows, 1920)), axis=0))
+        totals.append(np.sum(parallel_map(total, blocks(model.n_rows, 1920)), axis=0))
     return np.concatenate(totals)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hoggfit.arrays import Floats
-from hoggfit.families.base import apply_link
+from hoggfit.distributions.family import apply_link
 from hoggfit.inference.arrangement import Arrangement
 from hoggfit.inference.bounds import bound_of, unbounded
 from hoggfit.inference.centre import Centre, NoFiniteStart, find_centre, first_point, refine
@@ -86,7 +86,7 @@ def _through_outliers(centre: Centre) -> list[Floats]:
     a, point = centre.density.arrangement, centre.density.whitening.point
     model, family = a.model, a.model.likelihood.family
     linear = model.linear_values(
-        point.population, [point.effects[a.term_slots[i]] for i in range(len(model.terms))]
+        point.population, [point.effects[a.term_slots[i]] for i in range(len(model.varying))]
     )
     values = model.likelihood.values(linear, model.scalar_values(point.population), model.data)
     rows = np.flatnonzero(

@@ -49,7 +49,7 @@ def sample_pymc(model: Model, settings: Settings, centred: bool) -> Samples:
         )
 
     effects, roots = (
-        [draws_of(f"{kind} {i}") for i in range(len(model.terms))] for kind in ("effects", "root")
+        [draws_of(f"{kind} {i}") for i in range(len(model.varying))] for kind in ("effects", "root")
     )
     diverging = (
         trace["sample_stats"]["diverging"].to_numpy().reshape(settings.chains, -1, settings.thin).any(axis=2)

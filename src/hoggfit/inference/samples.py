@@ -51,7 +51,7 @@ class Samples:
             for linear in model.linears
         }
         effects = []
-        for term, values, root in zip(model.terms, self.effects, self.roots, strict=True):
+        for term, values, root in zip(model.varying, self.effects, self.roots, strict=True):
             root = root.copy()
             for column in np.flatnonzero(term.centres):
                 values[:, 0] -= term.centres[column] * values[:, column]

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.families.base import apply_link
+from hoggfit.distributions.family import apply_link
 from hoggfit.inference.arrangement import Arrangement
 from hoggfit.inference.centre import Centre
 from hoggfit.inference.density import Density
 from hoggfit.inference.whitening import Point
-from hoggfit.model.trace import tape_of
+from hoggfit.kernels.trace import tape_of
 
 _PATH = np.linspace(0, 1, 9)  # from the effect's present value to the other
 _NEGLIGIBLE, _VALLEY = -6.0, 3.0  # in log density
@@ -32,13 +32,13 @@ class Split:
 def find_splits(arrangement: Arrangement, point: Point) -> list[Split]:
     """Return each group's likeliest other mode, if it has one; the likeliest of all come first."""
     model, likelihood = arrangement.model, arrangement.model.likelihood
-    effects = [point.effects[arrangement.term_slots[index]] for index in range(len(model.terms))]
+    effects = [point.effects[arrangement.term_slots[index]] for index in range(len(model.varying))]
     linear, scalars = model.linear_values(point.population, effects), model.scalar_values(point.population)
     values, family, y = likelihood.values(linear, scalars, model.data), likelihood.family, model.data["y"]
     strays = np.flatnonzero(family.discount(family.row_notes(values, y)) > family.outlier_discount)
     gaps = apply_link(likelihood.link, y[strays]) - linear["mu"][strays]
     found: dict[tuple[int, int], Split] = {}
-    for index, term in enumerate(model.terms):
+    for index, term in enumerate(model.varying):
         if term.predictor != "mu" or term.names[0] != "1":
             continue
         sizes = np.bincount(term.codes, minlength=len(term.levels))

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.families.prior import Prior
-from hoggfit.inference.arrangement import Arrangement, Grouping
+from hoggfit.distributions.prior import Prior
+from hoggfit.inference.arrangement import Arrangement, GroupingSlots
 from hoggfit.inference.curvature import Curvature, curvature_at
 from hoggfit.model.parts import parent_levels
 
@@ -80,7 +80,7 @@ def whiten(arrangement: Arrangement, point: Point) -> Whitening:
         core_map=np.hstack([following, root, -(following @ x[:small])[:, None]]),
         core_coupling=np.ascontiguousarray(curvature.with_core.T),
         sparse_coupling=sparse.vstack([sparse.csr_array((core, size)), *couplings], format="csr"),
-        fold_widths=[_fold_width(hyper.belief, diagonal[hyper.slots]) for hyper in arrangement.hypers],
+        fold_widths=[_fold_width(hyper.prior, diagonal[hyper.slots]) for hyper in arrangement.hypers],
         is_crossed=is_crossed,
     )
 
@@ -95,7 +95,7 @@ def inverse_root(precision: Floats) -> Floats:
 def _prior_pull(arrangement: Arrangement, point: Point, roots: list[Floats]) -> Floats:
     """Return the likelihood's slope by each effect that would just balance its prior at the point."""
     pull = np.zeros(arrangement.size)
-    for index, term in enumerate(arrangement.model.terms):
+    for index, term in enumerate(arrangement.model.varying):
         slots, root = arrangement.term_slots[index], roots[index]
         inverse = np.linalg.inv(root + np.eye(term.width) * (root == 0))
         pull[slots] = np.einsum("gji,gj->gi", inverse[term.classes], point.standard[slots])
@@ -122,7 +122,7 @@ def _eliminate(
     solved = (covariance @ to_core.reshape(grouping.levels, k, core)).reshape(len(to_core), core)
     curvature.with_core[:core] -= to_core.T @ solved
 
-    def coupled(groupings: list[Grouping]) -> sparse.csr_array:
+    def coupled(groupings: list[GroupingSlots]) -> sparse.csr_array:
         wanted = np.zeros(arrangement.size, dtype=bool)
         for other in groupings:
             wanted[other.span] = True
@@ -143,17 +143,17 @@ def _eliminate(
     return own, coupling, len(parents) < len(earlier)
 
 
-def _level_roots(arrangement: Arrangement, grouping: Grouping, roots: list[Floats]) -> Floats:
+def _level_roots(arrangement: Arrangement, grouping: GroupingSlots, roots: list[Floats]) -> Floats:
     stacked, first = np.zeros((grouping.levels, grouping.width, grouping.width)), 0
     for index in grouping.terms:
-        term = arrangement.model.terms[index]
+        term = arrangement.model.varying[index]
         own = slice(first, first := first + term.width)
         stacked[:, own, own] = roots[index][term.classes]
     return stacked
 
 
-def _fold_width(belief: Prior | float, information: Floats) -> float | None:
+def _fold_width(prior: Prior | float, information: Floats) -> float | None:
     """A group sd stops looking like zero at about a typical level's standard error."""
-    if not isinstance(belief, Prior) or not len(information):
+    if not isinstance(prior, Prior) or not len(information):
         return None
-    return float((max(np.median(information), 0.0) + belief.canonical()[2] ** -2) ** -0.5)
+    return float((max(np.median(information), 0.0) + prior.canonical()[2] ** -2) ** -0.5)

@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from hoggfit.bundle import Model
+from hoggfit.bundle import Scorer
 from hoggfit.errors import InputError
 from hoggfit.jobs.options import ModelOptions, PredictOptions
 from hoggfit.jobs.references import load_model
@@ -33,7 +33,7 @@ PREVIEW_ROWS = 10
 class Scoring:
     """All that is needed to score a batch, wherever that happens."""
 
-    model: Model
+    model: Scorer
     job: PredictOptions
     allow_failed: bool
 
@@ -138,7 +138,7 @@ def _check_outputs(job: PredictOptions) -> None:
         taken[path] = "another output"
 
 
-def _what_is_summed(model: Model, table: Table) -> str:
+def _what_is_summed(model: Scorer, table: Table) -> str:
     response, column = model.members[0][0].encoding.response_name, model.weight_column
     if column and not table.has(column):
         log.warning('%s has no column "%s", so each row counts once in the totals.', table.name, column)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from hoggfit.bundle import WHOLE, Bundle, Model
+from hoggfit.bundle import WHOLE, Bundle, Scorer
 from hoggfit.errors import InputError
 from hoggfit.files import atomic_folder, partial_pattern
 from hoggfit.jobs.options import ModelOptions
@@ -19,7 +19,7 @@ from hoggfit.tracking.store import store_errors
 log = logging.getLogger("hoggfit")
 
 
-def load_model(options: ModelOptions, export_to: Path | None = None) -> tuple[Model, StoredRun | None]:
+def load_model(options: ModelOptions, export_to: Path | None = None) -> tuple[Scorer, StoredRun | None]:
     """Return the verified model and, if it came from the store, its run."""
     with scratch_folder() as scratch:
         bundle, run = _find(options, scratch)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hoggfit.arrays import Floats
-from hoggfit.bundle import Model
+from hoggfit.bundle import Scorer
 from hoggfit.cores import blocks
 from hoggfit.errors import InputError
 from hoggfit.table import Table
@@ -71,7 +71,7 @@ class Totals:
             yield pd.DataFrame({"group": label, "draw": np.arange(len(total.draws)), "total": total.draws})
 
 
-def sum_batch(model: Model, table: Table, means: Floats, by: str | None) -> dict[str, Total]:
+def sum_batch(model: Scorer, table: Table, means: Floats, by: str | None) -> dict[str, Total]:
     """Sum one batch by group. The mean adds up the rows' own, which is steadier than the draws' average."""
     codes, labels = table.label_codes(by) if by else (np.full(table.n_rows, -1), [])
     _check_count(len(labels), by)
@@ -93,7 +93,7 @@ def sum_batch(model: Model, table: Table, means: Floats, by: str | None) -> dict
     }
 
 
-def row_draws(model: Model, table: Table) -> Iterator[pd.DataFrame]:
+def row_draws(model: Scorer, table: Table) -> Iterator[pd.DataFrame]:
     """Yield each row's line and its joint draws, a few rows at a time."""
     for block in blocks(max(table.n_rows, 1), DRAW_ROWS):
         part = table.take(block)

@@ -6,9 +6,9 @@ from itertools import combinations
 import numpy as np
 
 from hoggfit.arrays import Bools, Floats
+from hoggfit.distributions.family import Scales
+from hoggfit.distributions.prior import Prior
 from hoggfit.errors import InputError
-from hoggfit.families.base import Scales
-from hoggfit.families.prior import Prior
 from hoggfit.formula import Design, GroupTerm, Predictor
 from hoggfit.model import defaults
 from hoggfit.model.basis import Basis, is_indicator, make_basis
@@ -16,14 +16,13 @@ from hoggfit.model.curve_fit import fit_curve
 from hoggfit.model.defaults import Reach
 from hoggfit.model.likelihood import Likelihood
 from hoggfit.model.names import cor_name, effect_name, sd_name
-from hoggfit.model.parts import Linear, Model, Term
+from hoggfit.model.parts import Linear, Model, VaryingEffects
 from hoggfit.model.predictors import predictors_of
-from hoggfit.model.spec import Spec
+from hoggfit.model.recipe import Recipe
 from hoggfit.model.start import default_start
 from hoggfit.model.statements import (
     PREDICTORS_AT_MEANS,
     SLOPES_AT_MEANS,
-    Belief,
     Lookup,
     Statements,
     describe,
@@ -42,7 +41,7 @@ class Builder:
         self._curves: dict[object, list[dict[str, Reach]]] = {}
         self._floors: dict[bool, float] = {}
 
-    def solutions(self, spec: Spec) -> int:
+    def solutions(self, spec: Recipe) -> int:
         """Return how many least-squares solutions a curve has that this model might tell apart."""
         likelihood = Likelihood.of(spec, self.design.encoding)
         if likelihood.curve is None:
@@ -53,7 +52,7 @@ class Builder:
         )
         return len(self._curve_solutions(likelihood)) if varies else 1
 
-    def build(self, spec: Spec, solution: int = 0, sigma_floor: float | None = None) -> Model:
+    def build(self, spec: Recipe, solution: int = 0, sigma_floor: float | None = None) -> Model:
         if sigma_floor is None:
             sigma_floor = self._sigma_floor(spec)
         spec = replace(spec, sigma_floor=sigma_floor * ("heteroscedastic" in spec.traits))
@@ -65,15 +64,15 @@ class Builder:
             reaches["mu"] = defaults.location_reach(likelihood, data, scales)
         else:
             reaches |= self._curve_solutions(likelihood)[solution]
-        priors: dict[str, str] = {}
+        texts: dict[str, str] = {}
         linears, terms = [], []
         for name, predictor in predictors_of(spec, self.design).items():
             prefix = likelihood.prefix(name)
-            linears.append(self._linear(name, prefix, predictor, reaches[name], priors))
+            linears.append(self._linear(name, prefix, predictor, reaches[name], texts))
             pooled = "unpooled" not in spec.traits
-            terms += [self._term(name, prefix, g, reaches[name], pooled, priors) for g in predictor.groups]
-        scalars = self._scalars(likelihood, scales, sigma_floor, priors)
-        model = Model(spec, likelihood, data, tuple(linears), scalars, tuple(terms), np.empty(0), priors)
+            terms += [self._term(name, prefix, g, reaches[name], pooled, texts) for g in predictor.groups]
+        scalars = self._scalars(likelihood, scales, sigma_floor, texts)
+        model = Model(spec, likelihood, data, tuple(linears), scalars, tuple(terms), np.empty(0), texts)
         for name in scalars.keys() & {name for linear in linears for name in linear.names}:
             raise InputError(
                 f'Model "{spec.name}" has a parameter "{name}". Rename that column, or write I({name}).'
@@ -82,12 +81,12 @@ class Builder:
             raise InputError(f'Model "{spec.name}" has nothing to estimate. Free a parameter in --prior.')
         return replace(model, start=default_start(model, reaches))
 
-    def _sigma_floor(self, spec: Spec) -> float:
+    def _sigma_floor(self, spec: Recipe) -> float:
         likelihood = Likelihood.of(spec, self.design.encoding)
         if not (likelihood.step and spec.family.has_sigma):
             return 0.0
         if (key := "log_y" in spec.traits) not in self._floors:
-            plain = self.build(Spec(traits=spec.traits & {"log_y"}), sigma_floor=0.0)
+            plain = self.build(Recipe(traits=spec.traits & {"log_y"}), sigma_floor=0.0)
             assert self.design.y is not None
             self._floors[key] = defaults.sigma_floor(
                 likelihood, self.design.y, plain.data, plain.start_residuals()
@@ -101,7 +100,7 @@ class Builder:
         return self._curves[key]
 
     def _linear(
-        self, name: str, prefix: str, predictor: Predictor, reach: Reach, priors: dict[str, str]
+        self, name: str, prefix: str, predictor: Predictor, reach: Reach, texts: dict[str, str]
     ) -> Linear:
         names = tuple(prefix + column for column in predictor.names)
         has_intercept = predictor.names[:1] == ("Intercept",)
@@ -122,27 +121,27 @@ class Builder:
         levels = _own_intercepts(predictor, indicator)
         widths = {} if name == "sigma" else defaults.interaction_widths(self.design.encoding, name)
         at_means = centred and (stated[0] is None or self.lookup.is_at_means(names[0], aliases[0]))
-        beliefs = []
-        for j, belief in enumerate(stated):
+        priors = []
+        for j, prior in enumerate(stated):
             note = ""
             if j == 0 and at_means:
-                belief, to_prior[0] = belief or reach.intercept(), basis.to_centred[0]
+                prior, to_prior[0] = prior or reach.intercept(), basis.to_centred[0]
                 note = PREDICTORS_AT_MEANS if len(names) > 1 else ""
-            elif belief is None:
+            elif prior is None:
                 column, bare = predictor.X[:, j] - basis.centres[j], not (has_intercept or levels.any())
                 width = basis.inflation[j] * (widths.get(predictor.terms[j], 1.0) if indicator[j] else 1.0)
-                belief = (
+                prior = (
                     reach.intercept()
                     if levels[j]
                     else reach.coefficient(column, bool(indicator[j]), width, bare)
                 )
-            beliefs.append(belief)
-            priors[names[j]] = describe(belief) + note
-        return Linear(name, names, basis, tuple(beliefs), to_prior, centred, at_means)
+            priors.append(prior)
+            texts[names[j]] = describe(prior) + note
+        return Linear(name, names, basis, tuple(priors), to_prior, centred, at_means)
 
     def _term(
-        self, name: str, prefix: str, group: GroupTerm, reach: Reach, pooled: bool, priors: dict[str, str]
-    ) -> Term:
+        self, name: str, prefix: str, group: GroupTerm, reach: Reach, pooled: bool, texts: dict[str, str]
+    ) -> VaryingEffects:
         class_names = group.by_levels if group.by and pooled else ("",)
         correlated = pooled and group.correlated and len(group.names) > 1
         factor, means = group.factor, np.zeros(len(group.names))
@@ -167,66 +166,65 @@ class Builder:
         usual = [reach.group_sd(size) for size in _effect_sizes(group, columns)]
         note = SLOPES_AT_MEANS * bool(centres.any())
         sds = [tuple(a if a is not None else b for a, b in zip(row, usual, strict=True)) for row in stated]
-        for row, beliefs in zip(spellings, sds, strict=True):
-            priors |= {
-                names[0]: describe(b) + note * (names is row[0])
-                for names, b in zip(row, beliefs, strict=True)
+        for row, priors in zip(spellings, sds, strict=True):
+            texts |= {
+                names[0]: describe(b) + note * (names is row[0]) for names, b in zip(row, priors, strict=True)
             }
         if not pooled:
             effects = [effect_name(prefix, column, factor) for column in group.names]
             sds = [
                 tuple(
-                    self._unpooled_sd(each, prior, priors) for each, prior in zip(effects, usual, strict=True)
+                    self._unpooled_sd(each, prior, texts) for each, prior in zip(effects, usual, strict=True)
                 )
             ]
-        lkj = self._correlation(prefix, group, note, priors) if correlated else None
+        lkj = self._correlation(prefix, group, note, texts) if correlated else None
         classes = (
             group.by_codes[: len(group.levels)] if class_names != ("",) else np.zeros(len(group.levels), int)
         )
-        return Term(
+        return VaryingEffects(
             name, prefix, factor, group.levels, group.codes, group.names, columns, centres, means * pooled,
             classes, class_names, tuple(sds), lkj, pooled,
         )  # fmt: skip
 
-    def _correlation(self, prefix: str, group: GroupTerm, note: str, priors: dict[str, str]) -> Prior:
+    def _correlation(self, prefix: str, group: GroupTerm, note: str, texts: dict[str, str]) -> Prior:
         names = [cor_name(prefix, a, b, group.factor) for a, b in combinations(group.names, 2)]
         spellings = [*names, f"{prefix}cor({group.factor})"]
         stated = [self.lookup.find(name, is_correlation=True) for name in spellings]
         for name in spellings if note else ():
             self.lookup.is_at_means(name)
         prior = next((each for each in stated if isinstance(each, Prior)), Prior("LKJ", (1,)))
-        priors |= dict.fromkeys(names, f"{prior}{note}")
+        texts |= dict.fromkeys(names, f"{prior}{note}")
         return prior
 
-    def _unpooled_sd(self, name: str, pooled_prior: Prior, priors: dict[str, str]) -> float:
+    def _unpooled_sd(self, name: str, pooled_prior: Prior, texts: dict[str, str]) -> float:
         prior = self.lookup.find(name) or Prior("Normal", (0, _UNPOOLED_WIDTH * pooled_prior.arguments[-1]))
         if not isinstance(prior, Prior) or (prior.kind, prior.arguments[0]) != ("Normal", 0):
             raise InputError(f'--prior: the unpooled effects "{name}" take Normal(0, sigma).')
-        priors[name] = str(prior)
+        texts[name] = str(prior)
         return prior.arguments[1]
 
     def _scalars(
-        self, likelihood: Likelihood, scales: Scales, sigma_floor: float, priors: dict[str, str]
-    ) -> dict[str, Belief]:
-        scalars: dict[str, Belief] = {}
+        self, likelihood: Likelihood, scales: Scales, sigma_floor: float, texts: dict[str, str]
+    ) -> dict[str, Prior | float]:
+        scalars: dict[str, Prior | float] = {}
         for parameter in likelihood.family.parameters:
             if (name := parameter.name) not in likelihood.scalars:
                 continue
-            belief = self.lookup.find(name, floor=parameter.floor)
-            if belief is None:
-                belief = parameter.default_prior(scales)
+            prior = self.lookup.find(name, floor=parameter.floor)
+            if prior is None:
+                prior = parameter.default_prior(scales)
                 floor = max(
-                    belief.floor, parameter.floor, sigma_floor if parameter.kind == "scale" else -np.inf
+                    prior.floor, parameter.floor, sigma_floor if parameter.kind == "scale" else -np.inf
                 )
-                belief = replace(belief, floor=floor)
-            if (belief.upper if isinstance(belief, Prior) else belief) > parameter.ceiling:
+                prior = replace(prior, floor=floor)
+            if (prior.upper if isinstance(prior, Prior) else prior) > parameter.ceiling:
                 raise InputError(
                     f'--prior: "{name}" cannot pass {parameter.ceiling:g}. Give it a Uniform prior.'
                 )
-            if belief == 0 == parameter.floor and not (name == "sigma" and "se" in likelihood.roles):
+            if prior == 0 == parameter.floor and not (name == "sigma" and "se" in likelihood.roles):
                 remedy = "Give the known errors with --se." if name == "sigma" else "Give a value above 0."
                 raise InputError(f'--prior: "{name} = 0" leaves the likelihood undefined. {remedy}')
-            scalars[name], priors[name] = belief, describe(belief)
+            scalars[name], texts[name] = prior, describe(prior)
         return scalars
 
 

@@ -3,17 +3,16 @@
 import numpy as np
 
 from hoggfit.arrays import Floats
+from hoggfit.distributions.prior import Prior
 from hoggfit.errors import InputError
-from hoggfit.families.prior import Prior
 from hoggfit.model.defaults import Reach
 from hoggfit.model.likelihood import Likelihood
-from hoggfit.model.statements import Belief
 
 _ROWS, _GUESSES, _DESCENTS, _SOLUTIONS = 500, 3000, 12, 4
 
 
 def fit_curve(
-    likelihood: Likelihood, data: dict[str, Floats], stated: dict[str, Belief | None]
+    likelihood: Likelihood, data: dict[str, Floats], stated: dict[str, Prior | float | None]
 ) -> list[dict[str, Reach]]:
     """Return the distinct solutions that fit best, descending from many guesses at the magnitudes."""
     from scipy.optimize import least_squares
@@ -93,17 +92,17 @@ def _magnitudes(data: dict[str, Floats]) -> list[float]:
     return [size for kind in ([1.0], heights, widths, per_width, slopes) for size in np.resize(kind, 12)]
 
 
-def _guesses(belief: Belief | None, magnitudes: list[float], rng: np.random.Generator) -> Floats:
-    if isinstance(belief, float):
-        return np.full(_GUESSES, belief)
+def _guesses(prior: Prior | float | None, magnitudes: list[float], rng: np.random.Generator) -> Floats:
+    if isinstance(prior, float):
+        return np.full(_GUESSES, prior)
     signs = np.where(rng.random(_GUESSES) < 0.8, 1, -1)
     guesses = signs * rng.choice(magnitudes, _GUESSES) * rng.lognormal(0, 0.7, _GUESSES)
-    if belief is None:
+    if prior is None:
         return guesses
-    _, location, scale, _ = belief.canonical()
+    _, location, scale, _ = prior.canonical()
     guesses[::2] = location + scale * rng.standard_normal(_GUESSES // 2)
-    return np.array([belief.inside(guess) for guess in guesses])
+    return np.array([prior.inside(guess) for guess in guesses])
 
 
-def _bounds(belief: Belief | None) -> tuple[float, float]:
-    return (belief.lower, belief.upper) if isinstance(belief, Prior) else (-np.inf, np.inf)
+def _bounds(prior: Prior | float | None) -> tuple[float, float]:
+    return (prior.lower, prior.upper) if isinstance(prior, Prior) else (-np.inf, np.inf)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hoggfit.arrays import Floats
-from hoggfit.families.base import Scales, apply_link
-from hoggfit.families.prior import Prior
+from hoggfit.distributions.family import Scales, apply_link
+from hoggfit.distributions.prior import Prior
 from hoggfit.formula import Encoding
 from hoggfit.formula.terms import term_name
 from hoggfit.model.likelihood import Likelihood

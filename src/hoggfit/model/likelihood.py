@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.families.base import Family, Link, invert_link, link_slope
-from hoggfit.families.support import Support
+from hoggfit.distributions.family import Family, Link, invert_link, link_slope
+from hoggfit.distributions.support import Support
 from hoggfit.formula import Design, Encoding, Expression, Transform
-from hoggfit.model.spec import Spec
+from hoggfit.model.recipe import Recipe
 
 WHEN_ABSENT = {"weights": 1.0, "se": 0.0}
 _COLUMN = "column:"  # keeps a curve's columns apart from the roles
@@ -32,7 +32,7 @@ class Likelihood:
     sigma_floor: float
 
     @classmethod
-    def of(cls, spec: Spec, encoding: Encoding) -> "Likelihood":
+    def of(cls, spec: Recipe, encoding: Encoding) -> "Likelihood":
         formula = encoding.formula
         varying = ("sigma",) if "heteroscedastic" in spec.traits else ()
         return cls(

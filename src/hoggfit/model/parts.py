@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.families.prior import Prior
+from hoggfit.distributions.prior import Prior
 from hoggfit.model.basis import Basis
 from hoggfit.model.likelihood import Likelihood
-from hoggfit.model.spec import Spec
-from hoggfit.model.statements import FIXED, Belief
+from hoggfit.model.recipe import Recipe
+from hoggfit.model.statements import FIXED
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,14 @@ class Linear:
     predictor: str
     names: tuple[str, ...]  # as reported
     basis: Basis
-    beliefs: tuple[Belief, ...]
-    to_prior: Floats  # the basis's coefficients -> the quantities that `beliefs` are about
+    priors: tuple[Prior | float, ...]
+    to_prior: Floats  # the basis's coefficients -> the quantities that `priors` are about
     is_centred: bool  # whether the first column is a free intercept
     is_at_means: bool  # whether its prior is for the other columns at their means
 
 
 @dataclass(frozen=True)
-class Term:
+class VaryingEffects:
     """One group term: a level's effects are root @ (standard Normal), with the root of the level's class."""
 
     predictor: str
@@ -42,7 +42,7 @@ class Term:
     means: Floats  # of the columns, where the scales are also to be reported there; else zeros
     classes: Ints  # of each level
     class_names: tuple[str, ...]  # ("",) where all levels share one spread
-    sds: tuple[tuple[Belief, ...], ...]  # by class, then column
+    sds: tuple[tuple[Prior | float, ...], ...]  # by class, then column
     correlation: Prior | None
     pooled: bool  # if not, the sds are fixed, and wide
 
@@ -79,34 +79,34 @@ class Term:
 class Model:
     """Population values are laid out as each predictor's coefficients, then the shared parameters."""
 
-    spec: Spec
+    spec: Recipe
     likelihood: Likelihood
     data: dict[str, Floats]
     linears: tuple[Linear, ...]
-    scalars: dict[str, Belief]
-    terms: tuple[Term, ...]
+    scalars: dict[str, Prior | float]
+    varying: tuple[VaryingEffects, ...]
     start: Floats
-    priors: dict[str, str]  # in words, by parameter
+    prior_texts: dict[str, str]  # in words, by parameter
 
     @property
     def fixed(self) -> set[str]:
-        return {name for name, prior in self.priors.items() if prior.startswith(FIXED)}
+        return {name for name, prior in self.prior_texts.items() if prior.startswith(FIXED)}
 
     @property
     def n_rows(self) -> int:
         return len(self.data["y"])
 
     @property
-    def beliefs(self) -> list[Belief]:
-        return [*(belief for linear in self.linears for belief in linear.beliefs), *self.scalars.values()]
+    def priors(self) -> list[Prior | float]:
+        return [*(prior for linear in self.linears for prior in linear.priors), *self.scalars.values()]
 
     @cached_property
     def free(self) -> Ints:
-        return np.flatnonzero([isinstance(belief, Prior) for belief in self.beliefs])
+        return np.flatnonzero([isinstance(prior, Prior) for prior in self.priors])
 
     @cached_property
     def free_priors(self) -> list[Prior]:
-        return [belief for belief in self.beliefs if isinstance(belief, Prior)]
+        return [prior for prior in self.priors if isinstance(prior, Prior)]
 
     @cached_property
     def slots(self) -> dict[str, slice]:
@@ -116,7 +116,7 @@ class Model:
 
     @cached_property
     def to_prior(self) -> Floats:
-        matrix = np.eye(len(self.beliefs))
+        matrix = np.eye(len(self.priors))
         for linear in self.linears:
             matrix[self.slots[linear.predictor], self.slots[linear.predictor]] = linear.to_prior
         return matrix
@@ -127,7 +127,7 @@ class Model:
     def linear_values(self, population: Floats, effects: list[Floats] | None = None) -> dict[str, Floats]:
         """Return each row's linear predictors; `effects` has one (levels, k) array per term."""
         linear = {l.predictor: population[self.slots[l.predictor]] @ l.basis.columns for l in self.linears}  # noqa: E741
-        for term, values in zip(self.terms, effects or (), strict=False):
+        for term, values in zip(self.varying, effects or (), strict=False):
             linear[term.predictor] += np.einsum("kn,nk->n", term.columns, values[term.codes])
         return linear
 
@@ -143,8 +143,8 @@ class Model:
             self,
             data={name: values[rows] for name, values in self.data.items()},
             linears=tuple(replace(linear, basis=taken[id(linear.basis)]) for linear in self.linears),
-            terms=tuple(
-                replace(t, codes=t.codes[rows], columns=t.columns.take(rows, axis=1)) for t in self.terms
+            varying=tuple(
+                replace(t, codes=t.codes[rows], columns=t.columns.take(rows, axis=1)) for t in self.varying
             ),
         )
 

@@ -9,14 +9,14 @@ from hoggfit.arrays import Bools, Floats
 from hoggfit.formula import Design, Predictor
 from hoggfit.model.basis import triangular_factor
 from hoggfit.model.likelihood import Likelihood
-from hoggfit.model.spec import Spec
+from hoggfit.model.recipe import Recipe
 
 _FEWEST_ROWS, _MOST_LEVERAGE = 5, 0.8
 _FAR = 9  # median absolute deviations: six sds of a Normal column
 
 
 def predictors_of(
-    spec: Spec, design: Design, sigma_names: tuple[str, ...] | None = None
+    spec: Recipe, design: Design, sigma_names: tuple[str, ...] | None = None
 ) -> dict[str, Predictor]:
     """`sigma_names` repeats, for new rows, the choice of columns that was made in training."""
     likelihood = Likelihood.of(spec, design.encoding)

@@ -14,10 +14,9 @@ from pymc.distributions.transforms import Interval
 from pymc.logprob.transforms import Transform
 
 from hoggfit.arrays import Floats
-from hoggfit.families.prior import Prior
+from hoggfit.distributions.prior import Prior
 from hoggfit.model.names import AT_MEANS, cor_name, effect_name, sd_name, storable
-from hoggfit.model.parts import Linear, Model, Term
-from hoggfit.model.statements import Belief
+from hoggfit.model.parts import Linear, Model, VaryingEffects
 
 _NEARLY_ZERO = 1e-100  # stands for a group sd that is fixed at 0, under which effects would have no density
 
@@ -46,11 +45,11 @@ def pymc_model(model: Model, response: str = "y", centred: bool = False) -> pm.M
             population.append(coefficients := _coefficients(part, model.start[model.slots[part.predictor]]))
             linear[part.predictor] = pt.dot(coefficients, part.basis.columns)
         starts = model.scalar_values(model.start)
-        scalars = {name: _variable(name, belief, starts[name]) for name, belief in model.scalars.items()}
+        scalars = {name: _variable(name, prior, starts[name]) for name, prior in model.scalars.items()}
         pm.Deterministic(
             "population", pt.concatenate([*population, *(each[None] for each in scalars.values())])
         )
-        for index, term in enumerate(model.terms):
+        for index, term in enumerate(model.varying):
             effects = _effects(index, term, centred)
             linear[term.predictor] += (effects[term.codes] * term.columns.T).sum(axis=1)
         data = {name: pt.as_tensor(values) for name, values in model.data.items()}
@@ -72,27 +71,27 @@ def _coefficients(part: Linear, start: Floats) -> Any:
     if not part.names:
         return pt.zeros(0)
     starts, to_basis = part.basis.to_user @ start, np.linalg.inv(part.to_prior)
-    rest = [_variable(*each) for each in zip(part.names[1:], part.beliefs[1:], starts[1:], strict=True)]
+    rest = [_variable(*each) for each in zip(part.names[1:], part.priors[1:], starts[1:], strict=True)]
     shift = pt.dot(part.basis.centres[1:], pt.stack(rest)) if part.is_at_means and rest else 0.0
-    first = _variable(part.names[0], part.beliefs[0], starts[0], shift)
+    first = _variable(part.names[0], part.priors[0], starts[0], shift)
     return pt.dot(to_basis, pt.stack([first + shift, *rest]))
 
 
-def _variable(name: str, belief: Belief, start: float | None = None, shift: Any = 0.0) -> Any:
-    """`belief` is about the variable plus `shift`."""
-    if not isinstance(belief, Prior):
-        return pm.Deterministic(storable(name), pt.as_tensor(np.float64(belief)))
-    arguments, settings = belief.named, {"initval": start}
-    if not belief.is_bounded:
+def _variable(name: str, prior: Prior | float, start: float | None = None, shift: Any = 0.0) -> Any:
+    """`prior` is about the variable plus `shift`."""
+    if not isinstance(prior, Prior):
+        return pm.Deterministic(storable(name), pt.as_tensor(np.float64(prior)))
+    arguments, settings = prior.named, {"initval": start}
+    if not prior.is_bounded:
         location = list(arguments)[-2]
         arguments[location] -= shift
         settings["default_transform"] = _Standardised()
-    if belief.is_cut and belief.kind == "HalfStudentT":  # PyMC has no CDF to cut it by
-        belief = replace(belief, kind="StudentT", arguments=(arguments["nu"], 0, arguments["sigma"]))
-        arguments = belief.named
-    distribution = getattr(pm, belief.kind).dist(**arguments)
-    if belief.is_cut:
-        distribution = pm.Truncated.dist(distribution, lower=belief.lower)
+    if prior.is_cut and prior.kind == "HalfStudentT":  # PyMC has no CDF to cut it by
+        prior = replace(prior, kind="StudentT", arguments=(arguments["nu"], 0, arguments["sigma"]))
+        arguments = prior.named
+    distribution = getattr(pm, prior.kind).dist(**arguments)
+    if prior.is_cut:
+        distribution = pm.Truncated.dist(distribution, lower=prior.lower)
     return pm.modelcontext(None).register_rv(distribution, storable(name), **settings)
 
 
@@ -111,7 +110,7 @@ def _stretched_beta(name: str, low: Any, high: Any, alpha: float) -> Any:
     )
 
 
-def _root(term: Term, class_name: str, beliefs: tuple[Belief, ...], order: list[int]) -> Any:
+def _root(term: VaryingEffects, class_name: str, priors: tuple[Prior | float, ...], order: list[int]) -> Any:
     """Return the Cholesky factor of the covariance, for the columns in this order."""
 
     def named(name: str, *columns: int) -> str:
@@ -133,14 +132,14 @@ def _root(term: Term, class_name: str, beliefs: tuple[Belief, ...], order: list[
         rows.append([*row, *[0.0] * (len(rows) - len(row)), left, *[0.0] * (term.width - len(rows) - 1)])
     sds = [
         _variable(
-            named(sd_name(term.prefix, term.names[i], term.factor, class_name), i), beliefs[i] or _NEARLY_ZERO
+            named(sd_name(term.prefix, term.names[i], term.factor, class_name), i), priors[i] or _NEARLY_ZERO
         )
         for i in order
     ]
     return pt.stack(sds)[:, None] * pt.stack([pt.stack(row) for row in rows])
 
 
-def _effects(index: int, term: Term, centred: bool) -> Any:
+def _effects(index: int, term: VaryingEffects, centred: bool) -> Any:
     """Return them for the term's centred columns. Each column is Normal, given those before it."""
     order = [*range(1, term.width), 0]  # the intercept at x = 0 depends on the slopes
     roots = pt.stack([_root(term, *each, order) for each in zip(term.class_names, term.sds, strict=True)])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hoggfit.arrays import Floats
-from hoggfit.families.support import Support
+from hoggfit.distributions.support import Support
 from hoggfit.formula import Design
 
 MANY_ZEROS = 0.1  # a share that no rounded measurement would have

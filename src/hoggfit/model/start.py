@@ -3,8 +3,8 @@
 import numpy as np
 
 from hoggfit.arrays import Floats
-from hoggfit.families.base import apply_link
-from hoggfit.families.prior import Prior
+from hoggfit.distributions.family import apply_link
+from hoggfit.distributions.prior import Prior
 from hoggfit.model.defaults import Reach, rough_location
 from hoggfit.model.parts import Linear, Model
 
@@ -12,23 +12,23 @@ from hoggfit.model.parts import Linear, Model
 def fit_coefficients(linear: Linear, target: Floats, rows: slice | np.ndarray = slice(None)) -> Floats:
     """Return the least-squares coefficients for `target` on `rows`, within what the priors allow."""
     columns = linear.basis.columns[:, rows]
-    held = np.array([isinstance(belief, float) for belief in linear.beliefs], dtype=bool)
-    values = np.array([belief if isinstance(belief, float) else 0.0 for belief in linear.beliefs])
+    held = np.array([isinstance(prior, float) for prior in linear.priors], dtype=bool)
+    values = np.array([prior if isinstance(prior, float) else 0.0 for prior in linear.priors])
     gram, moments = columns @ columns.T, columns @ target[rows]
     size = np.sqrt(np.diag(gram)) + 1e-300
     gram, moments = gram / size / size[:, None], moments / size
     for _ in range(2):  # the second pass refits the rest, with the bounded coefficients moved inside
         remainder = moments[~held] - gram[np.ix_(~held, held)] @ (values * size)[held]
         values[~held] = np.linalg.lstsq(gram[np.ix_(~held, ~held)], remainder)[0] / size[~held]
-        for j, belief in enumerate(linear.beliefs):
-            if isinstance(belief, Prior) and belief.is_bounded:
-                values[j], held[j] = belief.inside(values[j]), True
+        for j, prior in enumerate(linear.priors):
+            if isinstance(prior, Prior) and prior.is_bounded:
+                values[j], held[j] = prior.inside(values[j]), True
     return values
 
 
 def start_from(model: Model, coefficients: dict[str, Floats]) -> Floats:
     """Complete the location's coefficients with rough values of the other parameters."""
-    likelihood, start = model.likelihood, np.zeros(len(model.beliefs))
+    likelihood, start = model.likelihood, np.zeros(len(model.priors))
     for name, values in coefficients.items():
         start[model.slots[name]] = values
     with np.errstate(all="ignore"):

@@ -5,11 +5,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from hoggfit.distributions.prior import ARGUMENTS, Prior
 from hoggfit.errors import InputError
-from hoggfit.families.prior import ARGUMENTS, Prior
 from hoggfit.formula.factors import PARAMETER_NAMES
-
-type Belief = Prior | float  # a float fixes the parameter
 
 FIXED = "fixed at"
 # What a logged prior may end in. A statement may too, so that a logged prior can be stated again.
@@ -28,12 +26,12 @@ def _plain(name: str) -> str:
 
 @dataclass(frozen=True)
 class Statements:
-    beliefs: dict[str, Belief]  # by name, without white space
+    priors: dict[str, Prior | float]  # by name, without white space
     at_means: frozenset[str] = frozenset()  # those that are not about x = 0
 
     @classmethod
-    def logged(cls, priors: Mapping[str, str]) -> "Statements":
-        return cls._of([f"{name} ~ {prior}" for name, prior in priors.items()])
+    def logged(cls, texts: Mapping[str, str]) -> "Statements":
+        return cls._of([f"{name} ~ {prior}" for name, prior in texts.items()])
 
     @classmethod
     def parse(cls, text: str | None) -> "Statements":
@@ -43,48 +41,48 @@ class Statements:
 
     @classmethod
     def _of(cls, statements: list[str]) -> "Statements":
-        beliefs, at_means = dict[str, Belief](), set[str]()
+        priors, at_means = dict[str, Prior | float](), set[str]()
         for statement in statements:
             try:
-                name, belief, is_at_means = _parse_statement(statement)
+                name, prior, is_at_means = _parse_statement(statement)
             except InputError as error:
                 raise InputError(f'--prior "{statement.strip()}": {error}') from None
-            if name in beliefs:
+            if name in priors:
                 raise InputError(f'--prior gives "{name}" twice. Keep one statement.')
-            beliefs[name] = belief
+            priors[name] = prior
             at_means.update([name] * is_at_means)
-        return cls(beliefs, frozenset(at_means))
+        return cls(priors, frozenset(at_means))
 
 
 class Lookup:
     """Finds the statement for each of one model's parameters, and remembers which it used."""
 
     def __init__(self, statements: Statements) -> None:
-        self._beliefs, self._at_means = statements.beliefs, statements.at_means
+        self._priors, self._at_means = statements.priors, statements.at_means
         # Back-quotes are optional, except where they tell the column `sigma` from the parameter.
-        self._unquoted = {name.replace("`", ""): name for name in self._beliefs}
+        self._unquoted = {name.replace("`", ""): name for name in self._priors}
         self.used: set[str] = set()
         self.placed: set[str] = set()
         self.offered: list[str] = []
 
-    def find(self, *names: str, floor: float = -math.inf, is_correlation: bool = False) -> Belief | None:
-        """Return the belief stated under the first of `names` that has one."""
+    def find(
+        self, *names: str, floor: float = -math.inf, is_correlation: bool = False
+    ) -> Prior | float | None:
+        """Return the prior stated under the first of `names` that has one."""
         self.offered.append(names[0])
         if (key := self._key(names)) is None:
             return None
         self.used.add(key)
-        return _suited(self._beliefs[key], names[0], floor, is_correlation)
+        return _suited(self._priors[key], names[0], floor, is_correlation)
 
     def is_at_means(self, *names: str) -> bool:
-        """Whether that belief is about the predictors' means. A model that asks has to honour it."""
+        """Whether that prior is about the predictors' means. A model that asks has to honour it."""
         if found := self._key(names) in self._at_means:
             self.placed.add(str(self._key(names)))
         return found
 
     def _key(self, names: tuple[str, ...]) -> str | None:
-        keys = (
-            name if name in self._beliefs else self._quoted_otherwise(name) for name in map(_plain, names)
-        )
+        keys = (name if name in self._priors else self._quoted_otherwise(name) for name in map(_plain, names))
         return next(filter(None, keys), None)
 
     def _quoted_otherwise(self, name: str) -> str | None:
@@ -92,35 +90,35 @@ class Lookup:
         return None if bare in PARAMETER_NAMES else self._unquoted.get(bare)
 
 
-def _suited(belief: Belief, name: str, floor: float, is_correlation: bool) -> Belief:
-    is_lkj = isinstance(belief, Prior) and belief.kind == "LKJ"
+def _suited(prior: Prior | float, name: str, floor: float, is_correlation: bool) -> Prior | float:
+    is_lkj = isinstance(prior, Prior) and prior.kind == "LKJ"
     if is_correlation and not is_lkj:
         raise InputError(f'--prior: "{name}" takes LKJ(eta). For no correlation, write || in the formula.')
     if is_lkj and not is_correlation:
         raise InputError(f'--prior: LKJ is for correlations, and "{name}" is not one.')
-    if isinstance(belief, Prior):
-        return replace(belief, floor=max(floor, belief.floor))
-    if belief < floor:
+    if isinstance(prior, Prior):
+        return replace(prior, floor=max(floor, prior.floor))
+    if prior < floor:
         raise InputError(f'--prior: "{name}" cannot be below {floor:g}.')
-    return belief
+    return prior
 
 
-def _parse_statement(statement: str) -> tuple[str, Belief, bool]:
-    """Return the name, the belief, and whether it is about the predictors' means."""
+def _parse_statement(statement: str) -> tuple[str, Prior | float, bool]:
+    """Return the name, the prior, and whether it is about the predictors' means."""
     parts = _NOTES.fullmatch(statement)
     assert parts is not None
     statement, floor, at_means = parts.groups()
     if statement.endswith(")") and "~" in statement:
         name, _, call = statement.rpartition("~")
-        belief: Belief = replace(_parse_call(call), floor=_number(floor) if floor else -math.inf)
+        prior: Prior | float = replace(_parse_call(call), floor=_number(floor) if floor else -math.inf)
     else:
         name, equals, value = statement.replace(f"~ {FIXED} ", "= ").rpartition("=")
         if not equals:
             raise InputError(_EXAMPLE)
-        belief = _number(value)
+        prior = _number(value)
     if not name.strip():
         raise InputError(_EXAMPLE)
-    return _plain(name), belief, bool(at_means)
+    return _plain(name), prior, bool(at_means)
 
 
 def _parse_call(text: str) -> Prior:
@@ -150,5 +148,5 @@ def _number(text: str) -> float:
     return value
 
 
-def describe(belief: Belief) -> str:
-    return belief.describe() if isinstance(belief, Prior) else f"{FIXED} {belief:.15g}"
+def describe(prior: Prior | float) -> str:
+    return prior.describe() if isinstance(prior, Prior) else f"{FIXED} {prior:.15g}"

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.families.support import YES_OR_NO
+from hoggfit.distributions.support import YES_OR_NO
 from hoggfit.formula import Design
 from hoggfit.plots import wording
 from hoggfit.plots.chart import (

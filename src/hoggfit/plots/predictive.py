@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats
-from hoggfit.families.support import YES_OR_NO
+from hoggfit.distributions.support import YES_OR_NO
 from hoggfit.formula import Design
 from hoggfit.plots import wording
 from hoggfit.plots.chart import (

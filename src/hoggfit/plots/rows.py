@@ -7,7 +7,7 @@ import pandas as pd
 
 from hoggfit.arrays import Floats, Ints
 from hoggfit.checks.calibration import pit_of, residual_of
-from hoggfit.families.support import YES_OR_NO
+from hoggfit.distributions.support import YES_OR_NO
 from hoggfit.formula import Design
 from hoggfit.plots.chart import Axis
 from hoggfit.posterior import Fit, OlsFit

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.cores import spread
+from hoggfit.cores import parallel_map
 from hoggfit.formula import Design
 from hoggfit.model.parts import parent_levels
 from hoggfit.posterior.fit import Fit
@@ -94,7 +94,7 @@ class _Factor:
 
         sums = np.zeros((2, len(self.volume), source.draws.count))
         for pieces in batched(source.blocks(np.argsort(codes, kind="stable")), 64):
-            for levels, part in spread(add_up, pieces):
+            for levels, part in parallel_map(add_up, pieces):
                 sums[:, levels] += part
         return sums[0] / self.volume[:, None], sums[1]
 

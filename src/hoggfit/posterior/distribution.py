@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.model.tape import Tape
+from hoggfit.kernels.tape import Tape
 from hoggfit.posterior.log_scores import log_scores
 from hoggfit.posterior.means import expected_response
 from hoggfit.posterior.new_groups import NewGroups

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from hoggfit.arrays import Bools, Floats
+from hoggfit.distributions.family import Family
 from hoggfit.errors import InputError
-from hoggfit.families.base import Family
 from hoggfit.formula import Design, Encoding
+from hoggfit.kernels.tape import Tape
 from hoggfit.model.likelihood import Likelihood
-from hoggfit.model.spec import Spec
-from hoggfit.model.tape import Tape
+from hoggfit.model.recipe import Recipe
 from hoggfit.posterior import netcdf, store
 from hoggfit.posterior.draws import Draws
 from hoggfit.posterior.predicting import Predicts, Source, as_table
@@ -44,8 +44,8 @@ class Fit(Recorded, Predicts):
         return vars(self) | {"training": None}
 
     @cached_property
-    def spec(self) -> Spec:
-        return replace(Spec.parse(self.name), sigma_floor=self.sigma_floor)
+    def spec(self) -> Recipe:
+        return replace(Recipe.parse(self.name), sigma_floor=self.sigma_floor)
 
     @property
     def family(self) -> Family:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.model.tape import Tape
+from hoggfit.kernels.tape import Tape
 from hoggfit.posterior.new_groups import NewGroups
 from hoggfit.posterior.rows import RowDraws
 from hoggfit.posterior.steps import is_coarse, log_mean_exp, to_own_scale

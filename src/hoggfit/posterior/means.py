@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Bools, Floats
-from hoggfit.families.base import Values
-from hoggfit.families.location_scale import LocationScale, total_scale
+from hoggfit.distributions.families.location_scale import LocationScale, total_scale
+from hoggfit.distributions.family import Values
 from hoggfit.formula import Transform
 from hoggfit.model.likelihood import Likelihood
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.families.base import Link, apply_link, invert_link, link_slope
+from hoggfit.distributions.family import Link, apply_link, invert_link, link_slope
 from hoggfit.posterior.distribution import Distribution
 from hoggfit.posterior.quantiles import invert_cdf
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.families.base import apply_link, link_slope
+from hoggfit.distributions.family import apply_link, link_slope
 from hoggfit.posterior.rows import RowDraws, even_shares
 
 _NODES = {1: 16, 2: 9, 3: 5, 4: 4}  # of Gauss-Hermite quadrature, by the number of predictors

@@ -9,11 +9,11 @@ from scipy import special
 
 from hoggfit.arrays import Bools, Floats, Ints
 from hoggfit.cores import blocks
-from hoggfit.families.base import Values
+from hoggfit.distributions.family import Values
 from hoggfit.formula import Design, GroupTerm
 from hoggfit.model.likelihood import Likelihood
 from hoggfit.model.predictors import predictors_of
-from hoggfit.model.spec import Spec
+from hoggfit.model.recipe import Recipe
 from hoggfit.posterior.draws import Draws, Effects
 from hoggfit.posterior.steps import cdf_range
 
@@ -31,7 +31,7 @@ def even_shares(count: int, *key: object) -> Floats:
 
 
 class RowDraws:
-    def __init__(self, spec: Spec, draws: Draws, design: Design) -> None:
+    def __init__(self, spec: Recipe, draws: Draws, design: Design) -> None:
         self.draws, self.design = draws, design
         self.likelihood = Likelihood.of(spec, design.encoding)
         sigma = draws.coefficients.get("sigma")

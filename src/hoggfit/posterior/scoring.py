@@ -10,12 +10,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from hoggfit.arrays import Bools, Floats, Ints
-from hoggfit.cores import single_threaded_blas, spread
+from hoggfit.cores import parallel_map, single_threaded_blas
 from hoggfit.formula import Design
 from hoggfit.formula.design import STATUSES, Status, merge_status
+from hoggfit.kernels.tape import Tape
 from hoggfit.model.likelihood import WHEN_ABSENT
-from hoggfit.model.spec import Spec
-from hoggfit.model.tape import Tape
+from hoggfit.model.recipe import Recipe
 from hoggfit.posterior.distribution import Distribution
 from hoggfit.posterior.draws import Draws
 from hoggfit.posterior.means import Means, steady_means
@@ -35,7 +35,7 @@ class Scorable(Protocol):
     tape: Tape
 
     @property
-    def spec(self) -> Spec: ...
+    def spec(self) -> Recipe: ...
     @property
     def mean_exists(self) -> bool: ...
     @property
@@ -97,7 +97,7 @@ def score(fits: Sequence[Scorable], weights: Floats, design: Design, prob: float
     is_new = np.logical_or.reduce([each.is_new for each in rows])
     kinds = [order[(usable & kind)[order]] for kind in (~is_new, is_new)]
     with single_threaded_blas():
-        spread(fill, [block for kind in kinds for block in rows[0].blocks(kind, times=2)])
+        parallel_map(fill, [block for kind in kinds for block in rows[0].blocks(kind, times=2)])
     if design.encoding.is_rate:
         numbers[: len(COLUMNS)] /= design.data["exposure"]
     # A curve can be undefined, or a mean can overflow, at inputs unlike any in training.

@@ -7,7 +7,7 @@ continuous likelihoods compare, and none can gain by closing in on tied values.
 import numpy as np
 
 from hoggfit.arrays import Bools, Floats
-from hoggfit.families.base import Values
+from hoggfit.distributions.family import Values
 from hoggfit.model.likelihood import Likelihood
 
 _FINE = 0.02  # of the spread. Within seven spreads, the density then gives a step's score to 0.001

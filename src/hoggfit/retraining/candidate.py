@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hoggfit.arrays import Ints
-from hoggfit.bundle import WHOLE, Model, Segments
+from hoggfit.bundle import WHOLE, Scorer, Segments
 from hoggfit.posterior import Fit
 from hoggfit.retraining.finding import Keys
 from hoggfit.table import Table
@@ -38,7 +38,7 @@ class Ledger:
 
 @dataclass(frozen=True)
 class Candidate:
-    model: Model  # with its training rows
+    model: Scorer  # with its training rows
     options: FitOptions
     rows_dropped: int
     ledger: Ledger | None = None

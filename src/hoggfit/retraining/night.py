@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hoggfit.arrays import Bools, Floats, Ints
-from hoggfit.bundle import Model
+from hoggfit.bundle import Scorer
 from hoggfit.errors import name_lines
 from hoggfit.retraining.candidate import Candidate
 from hoggfit.retraining.lineage import Lineage
@@ -79,7 +79,7 @@ class Night:
         keys = self.past["key"].to_numpy()
         return bool(np.isin(keys[self.gone], keys[self.lineage.twins[self.shared]]).mean() > 0.1)
 
-    def predict(self, model: Model, rows: Ints) -> pd.DataFrame:
+    def predict(self, model: Scorer, rows: Ints) -> pd.DataFrame:
         """Return the `pred_` columns and the response `y`, indexed by the rows' positions."""
         added = model.predict(self.table.take(rows)).iloc[:, len(self.table.names) :]
         return added.set_axis(rows).assign(y=self.y[rows])

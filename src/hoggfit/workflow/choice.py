@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hoggfit.checks.comparison import LEAST_DIFFERENCE, beats
 from hoggfit.formula import Formula
 from hoggfit.formula.terms import term_name
-from hoggfit.model.spec import Spec
+from hoggfit.model.recipe import Recipe
 from hoggfit.posterior import Fit
 from hoggfit.workflow.complaints import BALANCE_CHECKS, FALSE_OUTLIERS, FORMULA_CHECKS
 from hoggfit.workflow.plan import FAN
@@ -55,7 +55,7 @@ class Choice:
     disagreement: Disagreement | None
 
 
-def stated_terms(spec: Spec, formula: Formula) -> int:
+def stated_terms(spec: Recipe, formula: Formula) -> int:
     """Count the optional parts of the formula that a model uses: group terms, and a sigma statement."""
     return (formula.has_groups and spec.has_groups) + (formula.has_sigma and FAN in spec.traits)
 

@@ -7,7 +7,7 @@ import numpy as np
 from hoggfit.checks.comparison import beats
 from hoggfit.checks.residual_tests import SIGNIFICANCE
 from hoggfit.errors import name_lines
-from hoggfit.model.spec import Spec
+from hoggfit.model.recipe import Recipe
 from hoggfit.posterior import Fit, OlsFit
 
 _ROWS_TO_JUDGE, _NAMED_OUTLIERS = 20, 12
@@ -53,7 +53,7 @@ def tails(fit: Fit, fits: Mapping[str, Fit]) -> str | None:
     nu = float(np.median(fit.draws.scalars["nu"]))
     reading = "heavy contamination" if nu < 5 else "moderate tails" if nu <= 30 else "effectively Gaussian"
     said = f"nu is about {nu:.1f} ({figures['hdi_low']:.1f} to {figures['hdi_high']:.1f})"
-    normals = [other for other in fits.values() if other.spec == Spec("normal", fit.spec.traits)]
+    normals = [other for other in fits.values() if other.spec == Recipe("normal", fit.spec.traits)]
     if not normals:
         return f"{said}, which reads as {reading}."
     if beats(fit, normals[0]) or figures["hdi_high"] < _TELLING_NU:

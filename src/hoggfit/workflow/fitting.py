@@ -14,12 +14,12 @@ from hoggfit.checks.group_folds import leave_groups_out
 from hoggfit.checks.loo import psis_loo
 from hoggfit.checks.repair import repair_loo
 from hoggfit.checks.row_figures import fitted_values
-from hoggfit.families.prior import Prior
+from hoggfit.distributions.prior import Prior
 from hoggfit.inference.arrangement import Arrangement
 from hoggfit.inference.centre import NoFiniteStart, find_centre, first_point
+from hoggfit.kernels.trace import tape_of
 from hoggfit.model.parts import Model
-from hoggfit.model.spec import Spec
-from hoggfit.model.trace import tape_of
+from hoggfit.model.recipe import Recipe
 from hoggfit.posterior import Fit
 from hoggfit.posterior.credibility import group_table
 from hoggfit.posterior.fit import digest_of
@@ -36,7 +36,7 @@ _LISTED_OUTLIERS = 100
 def fit_model(problem: Problem, name: str, is_optional: bool = False) -> Fit:
     design, options = problem.design, problem.options
     started = time.perf_counter()
-    solution, model = _best_solution(problem, Spec.parse(name))
+    solution, model = _best_solution(problem, Recipe.parse(name))
     sampling = Sampling(model, options, is_optional)
     draws, convergence = sampling.run()
     record = _sampling_record(sampling) | {"fit_seconds": time.perf_counter() - started}
@@ -48,7 +48,7 @@ def fit_model(problem: Problem, name: str, is_optional: bool = False) -> Fit:
         name,
         design.encoding,
         options.prob,
-        model.priors,
+        model.prior_texts,
         record,
         draws,
         tape,
@@ -106,7 +106,7 @@ def _sampling_record(sampling: Sampling) -> dict[str, Any]:
             "prior": options.prior,
         },
         "centering": "predictors centred and scaled"
-        + "; group effects whitened" * bool(model.terms and last["sampler"] != "pymc"),
+        + "; group effects whitened" * bool(model.varying and last["sampler"] != "pymc"),
         "n_features": len(coefficients - {"Intercept"}),
     }
 
@@ -175,7 +175,7 @@ def _add_scores(fit: Fit, model: Model, found: Assessment, problem: Problem) -> 
         record["holdout"] = fit.summarise(problem.held_out, fit.predict(problem.held_out))
 
 
-def _best_solution(problem: Problem, spec: Spec) -> tuple[int, Model]:
+def _best_solution(problem: Problem, spec: Recipe) -> tuple[int, Model]:
     """A curve may have mirror-image solutions that fit alike until its group terms tell them apart."""
     models = [problem.builder.build(spec, number) for number in range(problem.builder.solutions(spec))]
 
@@ -198,7 +198,7 @@ def _best_solution(problem: Problem, spec: Spec) -> tuple[int, Model]:
 def _at_a_bound(fit: Fit, model: Model) -> Iterator[str]:
     """Yield the parameters that press against a limit of their prior, which power-scaling cannot see."""
     names = [*(name for linear in model.linears for name in linear.names), *model.scalars]
-    for name, prior in zip(names, model.beliefs, strict=True):
+    for name, prior in zip(names, model.priors, strict=True):
         if isinstance(prior, Prior):
             figures, limits = fit.record["parameters"][name], {prior.lower, prior.upper} - {prior.floor}
             if any(abs(figures["mean"] - limit) < _PRESSED * figures["sd"] for limit in limits):

@@ -9,7 +9,7 @@ import numpy as np
 
 from hoggfit.checks.comparison import Units, stacking_weights
 from hoggfit.cores import single_threaded_blas
-from hoggfit.families.location_scale import LocationScale
+from hoggfit.distributions.families.location_scale import LocationScale
 from hoggfit.posterior import Fit, OlsFit
 from hoggfit.posterior.record import plain
 from hoggfit.workflow import findings

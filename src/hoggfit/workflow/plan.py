@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from hoggfit.families import families
-from hoggfit.families.prior import Prior
+from hoggfit.distributions.families import families
+from hoggfit.distributions.prior import Prior
 from hoggfit.formula import Design
 from hoggfit.model.predictors import predictors_of
+from hoggfit.model.recipe import Recipe
 from hoggfit.model.response import Response
-from hoggfit.model.spec import Spec
 from hoggfit.model.statements import Statements
 
 FAN, GROUPS = "heteroscedastic", "hierarchical"
@@ -15,25 +15,25 @@ FAN, GROUPS = "heteroscedastic", "hierarchical"
 
 @dataclass(frozen=True)
 class Plan:
-    first: Spec
-    rivals: list[Spec]  # the first's own, which are fitted beside it
-    later: list[Spec]  # other readings of the response, which are fitted with the formula's group terms
-    possible: list[Spec]  # every model that the ladder might reach
+    first: Recipe
+    rivals: list[Recipe]  # the first's own, which are fitted beside it
+    later: list[Recipe]  # other readings of the response, which are fitted with the formula's group terms
+    possible: list[Recipe]  # every model that the ladder might reach
     reads_response: bool  # whether every likelihood that suits the response is among them
 
 
-def default_start(design: Design) -> Spec:
+def default_start(design: Design) -> Recipe:
     assert design.y is not None
     if "trials" in design.data:
-        return Spec("binomial")
+        return Recipe("binomial")
     if "exposure" in design.data:
-        return Spec("poisson")
+        return Recipe("poisson")
     low, high = design.y.min(), design.y.max()
     two_valued = ((design.y == low) | (design.y == high)).all() and (
         {low, high} <= {0, 1} or (low < high and design.n_rows > 2)
     )
     is_plain = design.encoding.transform.is_identity and "se" not in design.data
-    return Spec("bernoulli" if two_valued and is_plain else "normal")
+    return Recipe("bernoulli" if two_valued and is_plain else "normal")
 
 
 def is_pinned(design: Design, statements: Statements) -> bool:
@@ -42,8 +42,8 @@ def is_pinned(design: Design, statements: Statements) -> bool:
     unitless = {p.name for family in families().values() for p in family.parameters if p.kind == "shape"}
     stated = [
         name
-        for name, belief in statements.beliefs.items()
-        if name not in unitless and not (isinstance(belief, Prior) and belief.kind == "LKJ")
+        for name, prior in statements.priors.items()
+        if name not in unitless and not (isinstance(prior, Prior) and prior.kind == "LKJ")
     ]
     return bool(
         "se" in design.data
@@ -54,15 +54,15 @@ def is_pinned(design: Design, statements: Statements) -> bool:
     )
 
 
-def make_plan(asked: Spec | None, design: Design, response: Response, statements: Statements) -> Plan:
+def make_plan(asked: Recipe | None, design: Design, response: Response, statements: Statements) -> Plan:
     first, pinned = asked or default_start(design), is_pinned(design, statements)
     reads = asked is None and not pinned
-    is_open = asked is None and first == Spec()
+    is_open = asked is None and first == Recipe()
     # A statement about a robust likelihood's own parameter shows that the user expects it to be fitted.
     robust = {p.name for family in families().values() if family.is_robust for p in family.parameters}
-    may_skip_robust = is_open and robust.isdisjoint(statements.beliefs)
+    may_skip_robust = is_open and robust.isdisjoint(statements.priors)
     if may_skip_robust and reads and (response.is_plainly_counts or _is_table_of_counts(design, response)):
-        first, is_open = Spec("poisson"), False
+        first, is_open = Recipe("poisson"), False
     names = list(first.family.rivals) * (not is_saturated(design))
     # On a short scale, or above many zeros, a mixture would call ordinary rows outliers.
     may_have_outliers = not (response.is_rating or response.has_many_zeros) or not may_skip_robust
@@ -76,8 +76,8 @@ def make_plan(asked: Spec | None, design: Design, response: Response, statements
             later += ["poisson", "negative_binomial"][:: 1 if response.is_small else -1]
         later += ["gamma", "log_y"] * response.is_amount + ["beta"] * response.is_share
 
-    def specs(names: list[str]) -> list[Spec]:
-        found = [Spec.parse(name).plus(*first.traits) for name in names]
+    def specs(names: list[str]) -> list[Recipe]:
+        found = [Recipe.parse(name).plus(*first.traits) for name in names]
         # A robust likelihood would take a pile of equal values for the whole story.
         return [
             spec for spec in found if not (may_skip_robust and response.has_pile and spec.family.is_robust)
@@ -101,8 +101,8 @@ def _is_table_of_counts(design: Design, response: Response) -> bool:
     return response.may_be_counts and by_labels and bool(design.columns) and is_saturated(design)
 
 
-def _can_fan(spec: Spec, design: Design, statements: Statements) -> bool:
-    if not spec.family.has_sigma or isinstance(statements.beliefs.get("sigma"), float):
+def _can_fan(spec: Recipe, design: Design, statements: Statements) -> bool:
+    if not spec.family.has_sigma or isinstance(statements.priors.get("sigma"), float):
         return False
     sigma = predictors_of(spec.plus(FAN), design)["sigma"]
     return bool(set(sigma.names) - {"Intercept"} or sigma.groups)

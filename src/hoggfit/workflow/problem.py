@@ -11,8 +11,8 @@ from hoggfit.cores import single_threaded_blas
 from hoggfit.errors import InputError, name_lines
 from hoggfit.formula import Design, Roles, learn, parse
 from hoggfit.model.build import Builder
+from hoggfit.model.recipe import Recipe
 from hoggfit.model.response import Response
-from hoggfit.model.spec import Spec
 from hoggfit.model.statements import Statements
 from hoggfit.table import Table
 from hoggfit.workflow import refusals
@@ -44,18 +44,18 @@ def prepare(table: Table, options: FitOptions) -> Problem:
     named = tuple(
         dict.fromkeys(n for name in (options.models or "").lower().split(",") if (n := "".join(name.split())))
     )
-    specs = [Spec.parse(name) for name in named if name != "ols"]
-    asked = None if options.family in (None, "ols") else Spec.parse(str(options.family))
+    specs = [Recipe.parse(name) for name in named if name != "ols"]
+    asked = None if options.family in (None, "ols") else Recipe.parse(str(options.family))
     named = named or (("ols",) if options.family == "ols" else ())
     statements = Statements.parse(options.prior)
     held = held_out_rows(table, options.holdout) if options.holdout else None
     design = _learn(table, options, options.formula, held)
     if named:
-        asked = specs[0] if specs else Spec()
+        asked = specs[0] if specs else Recipe()
     if (asked or default_start(design)).likelihood == "bernoulli" and (
         recoded := _as_zero_and_one(table, design)
     ):
-        design, asked = _learn(table, options, recoded, held), asked or Spec("bernoulli")
+        design, asked = _learn(table, options, recoded, held), asked or Recipe("bernoulli")
     if asked is None or asked.family.is_count:
         design = as_counts(table, design, is_asked=asked is not None)
     builder, response = Builder(design, statements), Response.of(design)
@@ -69,7 +69,7 @@ def prepare(table: Table, options: FitOptions) -> Problem:
             '"ols" fits a straight formula, with no curve, --exposure or --trials. Remove it from --models.'
         )
     with single_threaded_blas():
-        for spec in possible or [Spec()]:
+        for spec in possible or [Recipe()]:
             refusals.check_spec(spec, design, options.draws * options.chains)
             refusals.check_model(builder.build(spec), design)
     if possible:
@@ -125,7 +125,7 @@ def _check_statements(builder: Builder) -> None:
             f'--prior: "{name}" cannot be stated with predictors at their means. That is for an intercept '
             "with an unbounded prior, and for the sd and correlations of one with correlated slopes."
         )
-    for name in builder.statements.beliefs.keys() - builder.lookup.used:
+    for name in builder.statements.priors.keys() - builder.lookup.used:
         near = get_close_matches(name, offered, n=1)
         hint = (
             f'Did you mean "{near[0]}"?'
@@ -137,7 +137,7 @@ def _check_statements(builder: Builder) -> None:
         )
 
 
-def _notices(design: Design, specs: list[Spec]) -> list[str]:
+def _notices(design: Design, specs: list[Recipe]) -> list[str]:
     formula, notices = design.encoding.formula, []
     if (ratio := refusals.errors_over_spread(design)) is not None:
         notices.append(

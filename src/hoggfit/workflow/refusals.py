@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
+from hoggfit.distributions.families import families
+from hoggfit.distributions.support import COUNTS
 from hoggfit.errors import InputError
-from hoggfit.families import families
-from hoggfit.families.support import COUNTS
 from hoggfit.formula import Design
 from hoggfit.formula.refusals import too_few_rows
 from hoggfit.memory import check_memory
 from hoggfit.model.likelihood import Likelihood
 from hoggfit.model.parts import Model
 from hoggfit.model.predictors import predictors_of
-from hoggfit.model.spec import Spec
+from hoggfit.model.recipe import Recipe
 from hoggfit.workflow.plan import is_saturated
 
 _MOST_STORED_VALUES = 500_000_000  # 4 GB of draws for one model
@@ -51,7 +51,7 @@ def errors_over_spread(design: Design) -> float | None:
     return ratio if ratio > _DWARFING and special.chdtr(len(y) - 1, squares) < 1e-3 else None
 
 
-def check_comparable(specs: Sequence[Spec], design: Design) -> None:
+def check_comparable(specs: Sequence[Recipe], design: Design) -> None:
     kinds = {spec.family.is_discrete: spec.name for spec in specs}
     if len(kinds) > 1 and ("weights" in design.data or not design.encoding.transform.is_identity):
         cause = "a weight counts observations in one and divides the variance in the other"
@@ -61,7 +61,7 @@ def check_comparable(specs: Sequence[Spec], design: Design) -> None:
         )
 
 
-def check_spec(spec: Spec, design: Design, draws: int) -> None:
+def check_spec(spec: Recipe, design: Design, draws: int) -> None:
     family, encoding = spec.family, design.encoding
     formula, roles, model = encoding.formula, encoding.roles.given, f'Model "{spec.name}"'
     for role in roles.keys() - set(family.roles):
@@ -99,7 +99,7 @@ def check_spec(spec: Spec, design: Design, draws: int) -> None:
     check_memory(count * draws, f"{model}, with {count:,} parameters,", "Use fewer --draws.")
 
 
-def _check_response(spec: Spec, design: Design) -> None:
+def _check_response(spec: Recipe, design: Design) -> None:
     encoding, likelihood = design.encoding, Likelihood.of(spec, design.encoding)
     response, data = encoding.response_name, likelihood.data(design)
     y = data["y"]

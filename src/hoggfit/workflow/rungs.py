@@ -8,11 +8,11 @@ from scipy import special
 from hoggfit.checks.comparison import beats
 from hoggfit.checks.residual_tests import SIGNIFICANCE
 from hoggfit.formula import Formula
-from hoggfit.model.spec import Spec
+from hoggfit.model.recipe import Recipe
 from hoggfit.posterior import Fit
 from hoggfit.workflow.plan import FAN, GROUPS, Plan
 
-type Rung = tuple[Spec, str]
+type Rung = tuple[Recipe, str]
 
 _HOPELESS_SPREAD = 3
 
@@ -23,14 +23,14 @@ class Rungs:
     def __init__(self, plan: Plan, formula: Formula) -> None:
         self._plan, self._first, self._formula = plan, plan.first, formula
         self._possible = plan.possible
-        self.fits: dict[Spec, Fit] = {}
+        self.fits: dict[Recipe, Fit] = {}
 
     def __iter__(self) -> Iterator[Rung]:
         return (
             (spec, why) for spec, why in self._proposals() if spec in self._possible and spec not in self.fits
         )
 
-    def is_essential(self, spec: Spec) -> bool:
+    def is_essential(self, spec: Recipe) -> bool:
         """Whether it has just the formula's terms, and the first likelihood or a rival of its own."""
         formula, is_own = self._formula, spec.minus(FAN, GROUPS) not in self._plan.later
         return is_own and (spec.has_groups, FAN in spec.traits) == (formula.has_groups, formula.has_sigma)
@@ -53,19 +53,19 @@ class Rungs:
             if self._shows(spec, "fan_p") and self._is_a_contender(spec):
                 yield spec.plus(FAN), f"Because the residuals of {spec.name} fan out."
 
-    def _is_hopeless(self, spec: Spec) -> bool:
+    def _is_hopeless(self, spec: Recipe) -> bool:
         """Whether it is a count model with no dispersion, where its rival has found a vast one."""
         for name in spec.family.rivals * spec.family.is_count:
-            fit = self.fits.get(Spec.parse(name).plus(*spec.traits))
+            fit = self.fits.get(Recipe.parse(name).plus(*spec.traits))
             if fit and fit.converged and fit.rows is not None:
                 typical = {"mu": fit.rows["fitted"].median(), **fit.record["noise"]}
                 return bool(fit.family.spread(typical) > _HOPELESS_SPREAD * spec.family.spread(typical))
         return False
 
-    def _must_fan(self, spec: Spec) -> bool:
+    def _must_fan(self, spec: Recipe) -> bool:
         return self._formula.has_sigma and spec.plus(FAN) in self._possible
 
-    def _is_on_the_wrong_scale(self, base: Spec, later: list[Spec]) -> bool:
+    def _is_on_the_wrong_scale(self, base: Recipe, later: list[Recipe]) -> bool:
         """Whether it predicts impossible values, and a likelihood that cannot has beaten all of its kind."""
         own_kind = [spec for spec in self.fits if spec not in later and self.fits[spec].converged]
         return (
@@ -74,14 +74,14 @@ class Rungs:
             and any(all(self._beats(spec, other) for other in own_kind) for spec in later if spec.is_bounded)
         )
 
-    def _is_a_contender(self, spec: Spec) -> bool:
+    def _is_a_contender(self, spec: Recipe) -> bool:
         """A mixture is given a fan only beside known errors: otherwise outliers and fan are too alike."""
         if spec.family.is_robust and not self.fits[spec].encoding.roles.se:
             return False
         others = [other for other in self.fits if FAN not in other.traits]
         return not any(self._beats(other, spec) and self.fits[other].is_balanced for other in others)
 
-    def _combine(self, base: Spec, rivals: list[Spec]) -> Iterator[Rung]:
+    def _combine(self, base: Recipe, rivals: list[Recipe]) -> Iterator[Rung]:
         """Judge the likelihood and the fan again at this level of grouping, since groups hide both."""
         ungrouped = [
             spec.minus(GROUPS) if spec.minus(GROUPS) in self.fits else spec for spec in (base, *rivals)
@@ -108,14 +108,14 @@ class Rungs:
             if not self._needs_fan(both):
                 yield chosen, f"To see whether {both.name} needs its fan."
 
-    def _likelihood_evidence(self, base: Spec, rival: Spec, ungrouped: Spec) -> str | None:
+    def _likelihood_evidence(self, base: Recipe, rival: Recipe, ungrouped: Recipe) -> str | None:
         if self._shows(base, "tails_p"):
             return f"the residuals of {base.name} have heavy tails"
         if self.fits[base].record["checks"].get("dispersion", 0) > 1.05:
             return f"counts vary more than {base.name} allows"
         return f"{rival.name} clearly beat {ungrouped.name}" if self._beats(rival, ungrouped) else None
 
-    def _fan_evidence(self, spec: Spec) -> str | None:
+    def _fan_evidence(self, spec: Recipe) -> str | None:
         pooled = self._first
         if self._formula.has_sigma:
             return "the formula has a sigma statement"
@@ -127,15 +127,15 @@ class Rungs:
             else None
         )
 
-    def _shows(self, spec: Spec, test: str) -> bool:
+    def _shows(self, spec: Recipe, test: str) -> bool:
         p = self.fits[spec].record["residual_tests"].get(test) if spec in self.fits else None
         return p is not None and p < SIGNIFICANCE
 
-    def _needs_tails(self, spec: Spec) -> bool:
+    def _needs_tails(self, spec: Recipe) -> bool:
         nu = self.fits[spec].draws.scalars.get("nu")
         return nu is not None and self.fits[spec].converged and float(np.quantile(nu, 0.999)) < 8
 
-    def _needs_fan(self, spec: Spec) -> bool:
+    def _needs_fan(self, spec: Recipe) -> bool:
         fit = self.fits[spec]
         slopes = fit.draws.coefficients["sigma"].values[1:]
         slopes = slopes[np.ptp(slopes, axis=1) > 0]
@@ -145,20 +145,20 @@ class Rungs:
         wald = scores @ np.linalg.lstsq(np.atleast_2d(np.corrcoef(slopes)), scores)[0]
         return bool(special.chdtrc(len(slopes), wald) < 1e-8)
 
-    def _elpd(self, spec: Spec) -> float:
+    def _elpd(self, spec: Recipe) -> float:
         elpd = self.fits[spec].record["elpd_loo"]
         return elpd if self.fits[spec].converged and elpd is not None else -np.inf
 
-    def _beats(self, first: Spec, second: Spec) -> bool:
+    def _beats(self, first: Recipe, second: Recipe) -> bool:
         return first in self.fits and second in self.fits and beats(self.fits[first], self.fits[second])
 
 
-def _titled(spec: Spec) -> str:
+def _titled(spec: Recipe) -> str:
     title = f"log-{spec.family.title}" if "log_y" in spec.traits else spec.family.title
     return f"{'an' if title[0] in 'aeiou' else 'a'} {title}"
 
 
-def _why_later(spec: Spec) -> str:
+def _why_later(spec: Recipe) -> str:
     if not spec.is_bounded:
         return (
             "To see whether a few rows follow another law. Outliers can hide one another from a simpler fit."

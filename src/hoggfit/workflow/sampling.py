@@ -104,10 +104,10 @@ class Sampling:
         self.modes = modes
         reason = (
             "group effects are whitened given their scales"
-            if self.model.terms
+            if self.model.varying
             else "whitened at the posterior's mode"
         )
-        if not self.model.terms and not modes.leaps and self.model.n_rows >= _ROWS_FOR_INDEPENDENCE:
+        if not self.model.varying and not modes.leaps and self.model.n_rows >= _ROWS_FOR_INDEPENDENCE:
             why = "many rows and no groups, so the posterior is nearly Gaussian"
             yield (
                 "independence",
@@ -125,7 +125,7 @@ class Sampling:
         yield "hmc", reason, self._settings(), hamiltonian
         if not (self._diverged or self._is_hopeless):
             yield "hmc", self._why("more draws"), self._settings(self._effort()), chains[-1].sample
-        if self.model.terms:
+        if self.model.varying:
             self.modes = modes = find_modes(Arrangement(self.model, 2 * FEW_LEVELS))
         yield "hmc", self._why("smaller steps"), self._settings(2, care=1), hamiltonian
         if self._is_hopeless:
@@ -150,11 +150,12 @@ class Sampling:
 
         # Centred effects suit groups with many rows, and non-centred ones groups with few.
         centred = (
-            bool(self.model.terms) and min(self.model.n_rows / len(t.levels) for t in self.model.terms) > 50
+            bool(self.model.varying)
+            and min(self.model.n_rows / len(t.levels) for t in self.model.varying) > 50
         )
         yield "pymc", "asked for with --sampler pymc", self._settings(), sample(centred)
         yield "pymc", self._why("more draws and smaller steps"), self._settings(2, care=1), sample(centred)
-        if self.model.terms:
+        if self.model.varying:
             yield (
                 "pymc",
                 self._why("the other parameterisation"),

@@ -30,6 +30,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "sigmoid": special.expit,
     "lgamma": special.gammaln,
     "digamma": special.digamma,
+    "erfcx": special.erfcx,
     "maximum": np.maximum,
     "minimum": np.minimum,
     "where": np.where,

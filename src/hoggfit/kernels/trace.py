@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from hoggfit import cache as disk
+from hoggfit.kernels.tape import OPERATIONS, Step, Tape
 from hoggfit.model.likelihood import Likelihood
-from hoggfit.model.tape import OPERATIONS, Step, Tape
 
 _RENAMED = {
     "truediv": "div",
@@ -29,7 +29,8 @@ _traced: dict[str, Tape] = {}
 @cache
 def _library_key() -> str:
     top = Path(__file__).parents[1]
-    files = sorted(file for name in ("families", "formula", "model") for file in (top / name).glob("*.py"))
+    packages = ("distributions", "formula", "model", "kernels")
+    files = sorted(file for name in packages for file in (top / name).rglob("*.py"))
     return f"{disk.source_hash(*files)} {version('pymc')} {version('pytensor')}"
 
 

@@ -6,7 +6,7 @@ plain arithmetic, and are accurate to a few units in the last place.
 
 import math
 
-from hoggfit.compiled.jit import from_bits, inline, to_bits, where
+from hoggfit.kernels.jit import from_bits, inline, to_bits, where
 
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
@@ -107,3 +107,13 @@ def digamma(x: float) -> float:
     series = w * (1 / 12 - w * (1 / 120 - w * (1 / 252 - w * (1 / 240 - w * (1 / 132 - w * (691 / 32760))))))
     product, slope = _rising_product(x)
     return where(x < 0.0, math.nan, log(z) - 0.5 * r - series - where(small, slope / product, 0.0))
+
+
+@inline
+def erfcx(x: float) -> float:
+    """exp(x²) erfc(x), by its asymptotic series where erfc would underflow. It does not vectorise."""
+    if x < 25.0:
+        return exp(x * x) * math.erfc(x)
+    w = 0.5 / (x * x)
+    series = 1.0 - w * (1.0 - 3.0 * w * (1.0 - 5.0 * w * (1.0 - 7.0 * w * (1.0 - 9.0 * w))))
+    return series / (x * math.sqrt(math.pi))

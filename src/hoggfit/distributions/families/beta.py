@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats
-from hoggfit.families.base import Family, Parameter, Values, Violation
-from hoggfit.families.prior import Prior
-from hoggfit.families.support import SHARES
+from hoggfit.distributions.family import Family, Parameter, Values, Violation
+from hoggfit.distributions.prior import Prior
+from hoggfit.distributions.support import SHARES
 
 
 def _shapes(p: Values) -> tuple[Any, Any]:

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats
-from hoggfit.families.base import Family, Values, Violation, not_whole
-from hoggfit.families.support import COUNTS
+from hoggfit.distributions.family import Family, Values, Violation, not_whole
+from hoggfit.distributions.support import COUNTS
 
 _LARGEST_RATE = 1e18  # NumPy's generator refuses more
 

@@ -7,7 +7,7 @@ which come last, take plain leapfrog steps.
 
 import math
 
-from hoggfit.compiled.jit import at, call, entry, floats, ints
+from hoggfit.kernels.jit import at, call, entry, floats, ints
 
 # A plan gives each trajectory's step, its number of steps, and a log-uniform number to accept it by.
 PLAN = 3

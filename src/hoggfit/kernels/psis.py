@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hoggfit.arrays import Floats
-from hoggfit.compiled.jit import Pointer, address, at, entry, floats, inner, larger, smaller, where
-from hoggfit.compiled.vector_math import exp, expm1, log, log1p
+from hoggfit.kernels.jit import Pointer, address, at, entry, floats, inner, larger, smaller, where
+from hoggfit.kernels.vector_math import exp, expm1, log, log1p
 
 _RUN = 8  # factors multiplied before one logarithm is taken
 

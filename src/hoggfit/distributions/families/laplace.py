@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from hoggfit.arrays import Floats
-from hoggfit.families.base import Values
-from hoggfit.families.location_scale import LocationScale, sigma_information, total_scale
+from hoggfit.distributions.families.location_scale import LocationScale, sigma_information, total_scale
+from hoggfit.distributions.family import Values
 
 
 class Laplace(LocationScale):

@@ -4,7 +4,7 @@ import pkgutil
 from functools import cache
 from importlib import import_module
 
-from hoggfit.families.base import Family
+from hoggfit.distributions.family import Family
 
 
 @cache

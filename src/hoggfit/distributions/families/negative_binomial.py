@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats
-from hoggfit.families.base import Parameter, Values
-from hoggfit.families.poisson import Poisson
-from hoggfit.families.prior import Prior
+from hoggfit.distributions.families.poisson import Poisson
+from hoggfit.distributions.family import Parameter, Values
+from hoggfit.distributions.prior import Prior
 
 
 class NegativeBinomial(Poisson):

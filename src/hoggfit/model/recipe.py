@@ -3,22 +3,22 @@
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
+from hoggfit.distributions.families import families
+from hoggfit.distributions.family import Family, Link
 from hoggfit.errors import InputError
-from hoggfit.families import families
-from hoggfit.families.base import Family, Link
 
 TRAITS = ("log_y", "log_link", "heteroscedastic", "hierarchical", "unpooled")
 
 
 @dataclass(frozen=True)
-class Spec:
+class Recipe:
     likelihood: str = "normal"
     traits: frozenset[str] = field(default_factory=frozenset)
     # The least that a varying sigma can be. It is settled when the model is built, and is not in the name.
     sigma_floor: float = field(default=0.0, compare=False)
 
     @classmethod
-    def parse(cls, name: str) -> "Spec":
+    def parse(cls, name: str) -> "Recipe":
         parts = [part.strip().lower() for part in name.split("+")]
         known = [*families(), *TRAITS]
         for part in parts:
@@ -68,8 +68,8 @@ class Spec:
         """What a coefficient is a change in. Coefficients compare only between models that agree on it."""
         return "log" if "log_y" in self.traits else self.link
 
-    def plus(self, *traits: str) -> "Spec":
-        return Spec(self.likelihood, self.traits.union(traits))
+    def plus(self, *traits: str) -> "Recipe":
+        return Recipe(self.likelihood, self.traits.union(traits))
 
-    def minus(self, *traits: str) -> "Spec":
-        return Spec(self.likelihood, self.traits.difference(traits))
+    def minus(self, *traits: str) -> "Recipe":
+        return Recipe(self.likelihood, self.traits.difference(traits))

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats
-from hoggfit.families.base import Parameter, Values
-from hoggfit.families.location_scale import SIGMA, LocationScale, sigma_information, total_scale
-from hoggfit.families.prior import Prior
+from hoggfit.distributions.families.location_scale import SIGMA, LocationScale, sigma_information, total_scale
+from hoggfit.distributions.family import Parameter, Values
+from hoggfit.distributions.prior import Prior
 
 
 class StudentT(LocationScale):

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats
-from hoggfit.families.base import Family, Parameter, Values, Violation
-from hoggfit.families.prior import Prior
-from hoggfit.families.support import AMOUNTS
+from hoggfit.distributions.family import Family, Parameter, Values, Violation
+from hoggfit.distributions.prior import Prior
+from hoggfit.distributions.support import AMOUNTS
 
 
 def _shape(p: Values) -> Any:

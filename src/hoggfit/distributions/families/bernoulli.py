@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from hoggfit.arrays import Floats
-from hoggfit.families.base import Values, Violation
-from hoggfit.families.binomial import Binomial
-from hoggfit.families.support import YES_OR_NO
+from hoggfit.distributions.families.binomial import Binomial
+from hoggfit.distributions.family import Values, Violation
+from hoggfit.distributions.support import YES_OR_NO
 
 
 class Bernoulli(Binomial):

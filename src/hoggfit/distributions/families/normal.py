@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats
-from hoggfit.families.base import Values
-from hoggfit.families.location_scale import LocationScale, sigma_information, total_scale
+from hoggfit.distributions.families.location_scale import LocationScale, sigma_information, total_scale
+from hoggfit.distributions.family import Values
 
 
 class Normal(LocationScale):

@@ -10,7 +10,7 @@ Row i of A has `root_place[i] + 1` entries, which end on the diagonal and start 
 import math
 from functools import partial
 
-from hoggfit.compiled.jit import Pointer, Record, at, floats, inline, ints
+from hoggfit.kernels.jit import Pointer, Record, at, floats, inline, ints
 
 _inline = partial(inline, reorder=True)
 

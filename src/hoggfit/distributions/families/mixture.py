@@ -10,10 +10,10 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats
-from hoggfit.families.base import Family, Parameter, Values
-from hoggfit.families.location_scale import SIGMA, sigma_information, start_sigma, total_scale
-from hoggfit.families.normal import FAMILY as NORMAL
-from hoggfit.families.prior import Prior
+from hoggfit.distributions.families.location_scale import SIGMA, sigma_information, start_sigma, total_scale
+from hoggfit.distributions.families.normal import FAMILY as NORMAL
+from hoggfit.distributions.family import Family, Parameter, Values
+from hoggfit.distributions.prior import Prior
 
 
 def _background(p: Values) -> Values:

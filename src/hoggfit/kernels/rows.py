@@ -1,7 +1,7 @@
 """One pass over the rows: the log-likelihood, and its derivative by every coefficient."""
 
-from hoggfit.compiled.jit import Pointer, Record, at, call, floats, inner, ints
-from hoggfit.compiled.kernels import CHUNK
+from hoggfit.kernels.jit import Pointer, Record, at, call, floats, inner, ints
+from hoggfit.kernels.row_kernels import CHUNK
 
 QUAD = 9  # a predictor, four columns' addresses, and their four slots
 GROUP_COLUMN = 5  # a predictor, the column's address, the codes' address, the first slot, the slots' stride

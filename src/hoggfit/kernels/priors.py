@@ -5,7 +5,7 @@ Log densities here leave out their normalising constants.
 
 import math
 
-from hoggfit.compiled.jit import Pointer, Record, at, floats, inner, ints
+from hoggfit.kernels.jit import Pointer, Record, at, floats, inner, ints
 
 # A bound is (kind, lower end, width). FOLDED is width * |sinh x|: linear through zero, where the data
 # often put a group scale and a logarithm would make a funnel, and logarithmic further out.

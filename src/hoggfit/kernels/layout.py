@@ -5,7 +5,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from hoggfit.compiled.jit import address, pointer_cast
+from hoggfit.kernels.jit import address, pointer_cast
 
 # Each field is a count, or the address of an array.
 FIELDS = """

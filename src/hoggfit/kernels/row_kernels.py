@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 
 from hoggfit.arrays import Floats
-from hoggfit.compiled import jit, vector_math
-from hoggfit.model.tape import Tape
+from hoggfit.kernels import jit, vector_math
+from hoggfit.kernels.tape import Tape
 
 CHUNK = 256  # rows whose predictors and derivatives stay in the first-level cache
 
@@ -36,7 +36,7 @@ _TEMPLATES = {name: f"{{0}} {sign} {{1}}" for name, sign in _INFIX.items()} | {
     "isnan": "{0} != {0}",
     "arctan": "math.atan({0})",
 }
-_VECTOR_MATH = ("exp", "expm1", "log", "log1p", "softplus", "sigmoid", "lgamma", "digamma")
+_VECTOR_MATH = ("exp", "expm1", "log", "log1p", "softplus", "sigmoid", "lgamma", "digamma", "erfcx")
 _WORTH_HOISTING = ("data", "scalar", "div", "sqrt", "pow", *_VECTOR_MATH)
 
 

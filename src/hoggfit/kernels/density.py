@@ -4,11 +4,11 @@ Stages are whitened in turn, each given those before it: all small group terms a
 population, then each large grouping, a block per level.
 """
 
-from hoggfit.compiled.blocks import pull_block, push_block
-from hoggfit.compiled.jit import Pointer, Record, at, floats, inner, ints
-from hoggfit.compiled.layout import unpack
-from hoggfit.compiled.priors import fill_population, fill_roots, pull_population, pull_roots
-from hoggfit.compiled.rows import log_likelihood
+from hoggfit.kernels.blocks import pull_block, push_block
+from hoggfit.kernels.jit import Pointer, Record, at, floats, inner, ints
+from hoggfit.kernels.layout import unpack
+from hoggfit.kernels.priors import fill_population, fill_roots, pull_population, pull_roots
+from hoggfit.kernels.rows import log_likelihood
 
 STAGE = 4  # its first coordinate, its number of blocks, their width, and where their curvatures start
 

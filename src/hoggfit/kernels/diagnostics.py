@@ -2,7 +2,7 @@
 
 import math
 
-from hoggfit.compiled.jit import Pointer, at, entry, floats, inner, ints
+from hoggfit.kernels.jit import Pointer, at, entry, floats, inner, ints
 
 RESULTS = 4  # R-hat, then the bulk, tail and mean effective sample sizes
 

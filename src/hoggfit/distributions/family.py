@@ -9,8 +9,8 @@ from typing import Any, Literal
 import numpy as np
 
 from hoggfit.arrays import Bools, Floats
-from hoggfit.families.prior import Prior
-from hoggfit.families.support import REALS, Support
+from hoggfit.distributions.prior import Prior
+from hoggfit.distributions.support import REALS, Support
 
 type Link = Literal["identity", "log", "logit"]
 # "mu" (the location, on the response's scale), the family's own parameters, and whichever of

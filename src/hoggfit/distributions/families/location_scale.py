@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from hoggfit.arrays import Floats
-from hoggfit.families.base import Family, Parameter, Values
-from hoggfit.families.prior import Prior
+from hoggfit.distributions.family import Family, Parameter, Values
+from hoggfit.distributions.prior import Prior
 
 SIGMA = Parameter(
     "sigma", lambda scales: Prior("HalfStudentT", (3, 2.5 * scales.spread * scales.weight**0.5)), kind="scale"

@@ -1,0 +1,1 @@
+"""Links, supports, priors and families: all that is known of a distribution by its name."""
