@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 import hoggfit
-from hoggfit.plots import draw_ladder, draw_model
+from hoggfit.jobs.painter import draw_ladder, draw_model
 from hoggfit.posterior import Fit
 from hoggfit.table import read_table
 from hoggfit.workflow.ladder import climb

@@ -35,7 +35,7 @@ class Outcome:
     @property
     def pairs(self) -> dict[str, tuple[dict[str, float], dict[str, float]]]:
         """Ours and theirs, for each coefficient that has an outside standard error."""
-        ours = self.fit.record["parameters"]
+        ours = self.fit.summary()["parameters"]
         theirs = {name: value for name, value in self.case["coefficients"].items() if value["se"]}
         return {name: (ours.get(name) or ours[f"{name}~Intercept"], value) for name, value in theirs.items()}
 
@@ -86,7 +86,7 @@ def run_case(folder: Path, case: Case) -> Outcome:
 
 
 def table_row(outcome: Outcome) -> str:
-    case, record = outcome.case, outcome.fit.record
+    case, record = outcome.case, outcome.fit.summary()
     gate = (
         "exact"
         if outcome.fit.name == "ols"

@@ -26,7 +26,7 @@ def verdict(climbed):
 
 
 def estimate(fitted, name, figure="mean"):
-    return fitted.record["parameters"][name][figure]
+    return fitted.summary()["parameters"][name][figure]
 
 
 def assert_recovers(fitted, truth, sds=3.5):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from hoggfit.documents import Json
 from hoggfit.jobs.options import ModelOptions, TrainOptions, build
 from hoggfit.jobs.outcome import is_held
 from hoggfit.jobs.process import signals_interrupt
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 class Result:
     """What `train` returns. `summary` is the document that `hoggfit train --json` prints."""
 
-    summary: dict[str, Any]
+    summary: Json
 
     @property
     def run_id(self) -> str:

@@ -12,13 +12,16 @@ import numpy as np
 import pandas as pd
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.disclosure import DOCUMENT, copy_for_release
+from hoggfit.design.new_rows import read_new_labels
+from hoggfit.disclosure import copy_for_release
+from hoggfit.documents import Json
 from hoggfit.errors import InputError
 from hoggfit.files import read_json, write_json
-from hoggfit.formula.variables import read_new_labels
 from hoggfit.posterior import Fit, Stack
+from hoggfit.posterior.estimated import Sampled
 from hoggfit.posterior.predicting import Predicts, Source, as_table, make_room
 from hoggfit.posterior.rows import keyed_generator
+from hoggfit.posterior.store import DOCUMENT
 from hoggfit.table import Table
 
 FORMAT = 1
@@ -103,7 +106,7 @@ class Segments(Predicts):
         self.name, self.prob = f"segments by {by}", self.members[0][0].prob
 
     @property
-    def members(self) -> tuple[Sequence[Fit], Floats]:
+    def members(self) -> tuple[Sequence[Sampled], Floats]:
         fits = [fit for model in self.models.values() for fit in model.members[0]]
         return fits, np.concatenate([model.members[1] for model in self.models.values()])
 
@@ -117,7 +120,7 @@ class Segments(Predicts):
         status = np.select(
             [codes < 0, codes < len(self.labels)], ["missing_input", "failed_segment"], "unknown_level"
         ).astype(object)
-        added: dict[str, Any] = {}
+        added: Json = {}
         # With no row to route, one model still names the columns and checks the input's.
         for label, rows in (self._routes(codes) or {self.labels[0]: codes[:0]}).items():
             scored = self.models[label].predict(table.take(rows), prob, allow_failed)

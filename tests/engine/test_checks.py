@@ -9,11 +9,11 @@ import statsmodels.formula.api as smf
 from ladders import estimate, every_response, fit, ladder, roles_of, verdict
 from scipy import signal
 
-from hoggfit.distributions.families import families
+from hoggfit.distributions.family import families
 
 
 def failed(fitted):
-    return fitted.record["checks"]["failed"]
+    return fitted.summary()["checks"]["failed"]
 
 
 def drift(rng, rows, correlation=0.7):
@@ -32,7 +32,7 @@ def test_a_wrong_total_in_one_level_is_named(rng):
     sigma = np.where(c == "fleet", 1.2, 0.5)
     fitted = fit(pd.DataFrame({"c": c, "y": rng.lognormal(7, sigma)}), "y ~ c", "log_y")
     assert "balance_by_level" in failed(fitted) and not fitted.is_balanced
-    assert any("c[private]" in problem for problem in fitted.record["checks"]["problems"])
+    assert any("c[private]" in problem for problem in fitted.summary()["checks"]["problems"])
 
 
 def test_an_amount_with_zeros_is_amber_for_that_reason(rng):
@@ -75,7 +75,7 @@ def test_drift_is_called_serial_correlation_and_not_a_curve(rng, time):
     }
     data = pd.DataFrame({time: times[time], "y": drift(rng, 120)})
     climbed = ladder(data if time == "n" else data.sample(frac=1, random_state=0), f"y ~ {time}")
-    checks = climbed.fits[climbed.best].record["checks"]
+    checks = climbed.fits[climbed.best].summary()["checks"]
     assert checks["failed"] == ["serial"] and checks["serial"]["correlation"] == pytest.approx(0.7, abs=0.15)
     assert climbed.summary["suggestion"] is None
 
@@ -84,7 +84,7 @@ def test_drift_within_groups_is_found(rng):
     visit, subject = np.tile(np.arange(12), 30), np.arange(30).repeat(12)
     y = np.concatenate([drift(rng, 12) for _ in range(30)]) + rng.normal(size=30)[subject]
     data = pd.DataFrame({"visit": visit, "subject": subject, "y": y})
-    serial = fit(data, "y ~ visit + (1 | subject)", "hierarchical").record["checks"]["serial"]
+    serial = fit(data, "y ~ visit + (1 | subject)", "hierarchical").summary()["checks"]["serial"]
     assert (serial["time"], serial["within"]) == ("visit", "subject")
 
 
@@ -99,7 +99,7 @@ def test_a_bend_in_time_is_not_called_drift(rng):
 def test_narrow_intervals_match_the_sandwich_estimate(rng):
     x = rng.normal(size=2000)
     data = pd.DataFrame({"x": x, "y": x + np.abs(x) * rng.normal(size=2000)})
-    (found,) = fit(data, "y ~ x").record["checks"]["robust_errors"]
+    (found,) = fit(data, "y ~ x").summary()["checks"]["robust_errors"]
     plain, robust = (smf.ols("y ~ x", data).fit(cov_type=kind).bse["x"] for kind in ("nonrobust", "HC0"))
     assert (found["coefficient"], found["ratio"]) == ("x", pytest.approx(robust / plain, rel=0.07))
 
@@ -108,7 +108,7 @@ def test_a_slope_that_varies_by_group_needs_its_term(rng):
     g, x = np.arange(30).repeat(20), rng.normal(size=600)
     data = pd.DataFrame({"g": g, "x": x, "y": rng.normal(0, 20, 30)[g] + rng.normal(1, 0.6, 30)[g] * x})
     data["y"] += rng.normal(size=600)
-    (found,) = fit(data, "y ~ x + (1 | g)", "hierarchical").record["checks"]["robust_errors"]
+    (found,) = fit(data, "y ~ x + (1 | g)", "hierarchical").summary()["checks"]["robust_errors"]
     assert (found["coefficient"], found["factor"]) == ("x", "g") and found["ratio"] > 1.7
     assert failed(fit(data, "y ~ x + (1 + x | g)", "hierarchical")) == []
 
@@ -119,7 +119,9 @@ def test_one_mistyped_row_is_named_and_is_no_curve(rng):
     data.loc[11] = data.loc[11].to_numpy()[::-1]
     climbed = ladder(data, "weight ~ height")
     assert re.search(r"Outliers[^.]*\b12\b", verdict(climbed)) and climbed.summary["suggestion"] is None
-    assert not any(each.record["checks"]["curvature"] for name, each in climbed.fits.items() if name != "ols")
+    assert not any(
+        each.summary()["checks"]["curvature"] for name, each in climbed.fits.items() if name != "ols"
+    )
 
 
 @pytest.mark.parametrize("rows", [60, 8000])
@@ -130,7 +132,10 @@ def test_a_suggested_log_was_tried_and_is_better(rng, rows):
     found = climbed.summary["suggestion"]
     assert found["formula"] == "brain ~ log(body)" and found["formula"] in verdict(climbed)
     assert found["rows"] == min(rows, 5000) and ("on a sample" in verdict(climbed)) == (rows > 5000)
-    gain = fit(data, found["formula"], "log_y").record["elpd_loo"] - climbed.fits["log_y"].record["elpd_loo"]
+    gain = (
+        fit(data, found["formula"], "log_y").summary()["elpd_loo"]
+        - climbed.fits["log_y"].summary()["elpd_loo"]
+    )
     assert found["gain"] / found["rows"] == pytest.approx(gain / rows, rel=0.1)
 
 

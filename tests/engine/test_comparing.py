@@ -18,10 +18,10 @@ def test_pointwise_loo_equals_arviz_on_the_same_draws():
         every_response(rows=200), "log(gamma) ~ x + (1 + x | g)", "student_t+heteroscedastic+hierarchical"
     )
     theirs = az.loo(fitted.to_arviz(log_likelihood=True), pointwise=True)
-    assert fitted.record["loo"]["method"] == "psis"
+    assert fitted.summary()["loo"]["method"] == "psis"
     np.testing.assert_allclose(fitted.rows["elpd_loo"], theirs.elpd_i, rtol=0, atol=1e-6)
     np.testing.assert_allclose(fitted.rows["pareto_k"], theirs.pareto_k, rtol=0, atol=1e-6)
-    assert [fitted.record["elpd_se"], fitted.record["p_loo"]] == pytest.approx([theirs.se, theirs.p])
+    assert [fitted.summary()["elpd_se"], fitted.summary()["p_loo"]] == pytest.approx([theirs.se, theirs.p])
 
 
 def exact_loo(x, y):
@@ -43,9 +43,11 @@ def test_a_gross_outlier_is_repaired_to_the_closed_form(outlier):
     x = rng.normal(size=30)
     y = x + np.r_[outlier, rng.normal(size=29)]
     fitted = fit(pd.DataFrame({"x": x, "y": y}), "y ~ x", prior=FLAT)
-    assert fitted.record["loo"]["repaired"] == {"refit": 1} and fitted.record["loo"]["rows_in_doubt"] == 0
-    assert fitted.record["elpd_loo"] == pytest.approx(exact_loo(x, y).sum(), abs=0.5)
-    assert fitted.record["checks"]["influential_rows"][0]["line"] == 1
+    assert (
+        fitted.summary()["loo"]["repaired"] == {"refit": 1} and fitted.summary()["loo"]["rows_in_doubt"] == 0
+    )
+    assert fitted.summary()["elpd_loo"] == pytest.approx(exact_loo(x, y).sum(), abs=0.5)
+    assert fitted.summary()["checks"]["influential_rows"][0]["line"] == 1
 
 
 def gaussian_loo(y, covariance):
@@ -68,10 +70,10 @@ def test_many_high_k_rows_in_small_groups(size, term, method):
         pd.DataFrame({"g": g, "x": x, "y": y}), f"y ~ 1 + ({term} || g)", "hierarchical", prior=prior
     )
     repaired = fitted.rows["pareto_k"] > 0.7
-    assert fitted.record["loo"]["repaired"][method] >= 10 and fitted.record["loo"]["rows_in_doubt"] == 0
+    assert fitted.summary()["loo"]["repaired"][method] >= 10 and fitted.summary()["loo"]["rows_in_doubt"] == 0
     errors = (fitted.rows["elpd_loo"] - gaussian_loo(y, covariance))[repaired]
     assert abs(errors.mean()) < 0.03 and errors.abs().max() < 0.4
-    assert fitted.record["elpd_loo"] == pytest.approx(gaussian_loo(y, covariance).sum(), abs=0.03 * len(g))
+    assert fitted.summary()["elpd_loo"] == pytest.approx(gaussian_loo(y, covariance).sum(), abs=0.03 * len(g))
 
 
 def test_an_outlier_in_a_hierarchy_is_bridged_to_the_closed_form():
@@ -109,12 +111,12 @@ def test_models_of_log_y_are_scored_on_ys_scale():
         list(climbed.fits)[:3] == ["gamma", "log_y", "student_t+log_y"]
         and climbed.best == "gamma+hierarchical"
     )
-    assert climbed.fits["log_y"].record["elpd_loo"] == pytest.approx(logged.record["elpd_loo"])
+    assert climbed.fits["log_y"].summary()["elpd_loo"] == pytest.approx(logged.summary()["elpd_loo"])
     line = np.polyfit(data["x"], np.log(data["gamma"]), 1)
     plug_in = stats.lognorm.logpdf(
-        data["gamma"], logged.record["noise"]["sigma"], scale=np.exp(np.polyval(line, data["x"]))
+        data["gamma"], logged.summary()["noise"]["sigma"], scale=np.exp(np.polyval(line, data["x"]))
     )
-    assert logged.record["elpd_loo"] == pytest.approx(plug_in.sum() - 3, abs=1)
+    assert logged.summary()["elpd_loo"] == pytest.approx(plug_in.sum() - 3, abs=1)
 
 
 def test_near_identical_models_tie_and_the_simpler_wins():
@@ -133,7 +135,7 @@ def test_tails_hidden_by_groups_are_found():
     g, x = rng.integers(12, size=600), rng.normal(size=600)
     data = pd.DataFrame({"g": g, "x": x, "y": x + np.linspace(-8, 8, 12)[g] + rng.standard_t(3, 600)})
     climbed = ladder(data, "y ~ x + (1 | g)")
-    assert climbed.fits["student_t"].record["noise"]["nu"] > 20
+    assert climbed.fits["student_t"].summary()["noise"]["nu"] > 20
     assert climbed.best == "student_t+hierarchical" and "heavy contamination" in verdict(climbed)
 
 
@@ -147,8 +149,8 @@ def test_leaving_groups_out_matches_the_closed_form():
     )
     others = (y.sum() - np.bincount(g, y)[g]) / 70
     expected = stats.norm.logpdf(y, others, np.sqrt(10 + 9.1 / 7)).sum()
-    assert fitted.record["group_cv"]["elpd"] == pytest.approx(expected, abs=3)
-    assert fitted.record["elpd_loo"] > expected + 40
+    assert fitted.summary()["group_cv"]["elpd"] == pytest.approx(expected, abs=3)
+    assert fitted.summary()["elpd_loo"] > expected + 40
 
 
 @pytest.mark.parametrize("rule", ["year", "year >= 2024", "day>2023-06-01", "period=p2024"])
@@ -160,7 +162,7 @@ def test_held_out_rows_are_scored_and_not_fitted(rule):
     climbed = ladder(data, "normal ~ x", models="normal", holdout=rule)
     expected = fit(data[year < 2024], "normal ~ x").predict(data[year == 2024])["pred_log_score"].mean()
     assert (climbed.summary["rows_used"], climbed.summary["rows_dropped"]) == (150, 0)
-    assert climbed.fits["normal"].metrics()["holdout_log_score"] == pytest.approx(expected)
+    assert climbed.fits["normal"].record.metrics()["holdout_log_score"] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("shape", [np.square, lambda x: 2 * np.sin(1.5 * x)])
@@ -168,13 +170,13 @@ def test_curvature_is_named_with_a_formula_that_cures_it(shape):
     data = every_response(rows=400).rename(columns={"x": "engine size"})
     data["y"] = data["normal"] + shape(data["engine size"])
     climbed = ladder(data, "y ~ `engine size` + t + (1 | g)", models="hierarchical")
-    (found,) = climbed.fits["hierarchical"].record["checks"]["curvature"]
+    (found,) = climbed.fits["hierarchical"].summary()["checks"]["curvature"]
     assert (
         found["predictor"] == "engine size"
         and "fits badly" in verdict(climbed)
         and found["formula"] in verdict(climbed)
     )
-    assert fit(data, found["formula"], "hierarchical").record["checks"]["curvature"] == []
+    assert fit(data, found["formula"], "hierarchical").summary()["checks"]["curvature"] == []
 
 
 def test_checks_pass_the_right_model_and_name_what_is_wrong_with_another():
@@ -183,7 +185,7 @@ def test_checks_pass_the_right_model_and_name_what_is_wrong_with_another():
     wrong, right = (model["checks"] for model in climbed.summary["models"].values())
     assert right["problems"] == [] and right["prior_driven"] == []
     assert "zeros" in " ".join(wrong["problems"]) and wrong["dispersion"] > 1.5
-    assert fit(data, "normal ~ x", prior="x ~ Normal(0, 0.02)").record["checks"]["prior_driven"][0] == "x"
+    assert fit(data, "normal ~ x", prior="x ~ Normal(0, 0.02)").summary()["checks"]["prior_driven"][0] == "x"
 
 
 @pytest.mark.parametrize(
@@ -207,14 +209,16 @@ def test_the_true_model_of_one_row_groups_passes_its_checks(model):
     data = pd.DataFrame({"x": x, "id": range(300), "n": 500, "se": 0.1})
     y = rng.binomial(500, special.expit(x + effect / 2)) if "+" in model else rng.normal(x + effect / 2, 0.1)
     options = {"trials": "n"} if "+" in model else {"se": "se", "prior": "sigma = 0"}
-    checks = fit(data.assign(y=y), "y ~ x + (1 | id)", model, **options).record["checks"]
+    checks = fit(data.assign(y=y), "y ~ x + (1 | id)", model, **options).summary()["checks"]
     assert checks["problems"] == [] and checks["metrics"]["loo_coverage_50"] == pytest.approx(0.5, abs=0.08)
 
 
 def test_a_prior_that_binds_is_named():
     assert (
         "x"
-        in fit(every_response(), "normal ~ x", prior="x ~ Uniform(0.8, 3)").record["checks"]["prior_driven"]
+        in fit(every_response(), "normal ~ x", prior="x ~ Uniform(0.8, 3)").summary()["checks"][
+            "prior_driven"
+        ]
     )
 
 

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from defaults import STUDIES
+from hoggfit.formula.recording import recording_step
 from ladders import assert_recovers, estimate, every_response, fit, ladder, problem, verdict
 from scipy import optimize, stats
 
 from hoggfit.checks.comparison import clearly_better
-from hoggfit.formula.recording import recording_step
 
 HOGG = ["ols", "normal", "heteroscedastic", "student_t"]
 
@@ -181,7 +181,7 @@ def test_priors_leave_interactions_to_the_data_under_any_coding(rng, levels):
     y = 55 + 4 * np.prod(2 * cells - 1, axis=0) + 3 * cells[0] + rng.normal(0, 5, 24)
     data = pd.DataFrame(dict(zip("NPK", np.array(levels)[cells], strict=True))).assign(y=y)
     ols, normal = ladder(data, "y ~ N * P * K", models="ols,normal").fits.values()
-    for name in ols.record["parameters"].keys() - {"sigma"}:
+    for name in ols.summary()["parameters"].keys() - {"sigma"}:
         assert abs(estimate(normal, name) - estimate(ols, name)) < estimate(ols, name, "sd") / 3, name
 
 

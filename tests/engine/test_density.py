@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from ladders import every_response, problem, roles_of
 
-from hoggfit.distributions.families import families
+from hoggfit.distributions.family import families
 from hoggfit.inference.arrangement import Arrangement
 from hoggfit.inference.modes import find_modes
 from hoggfit.inference.samples import Samples

@@ -12,7 +12,7 @@ from hoggfit.distributions import families
 
 LOGISTIC = """
 from scipy import special
-from hoggfit.distributions.families.location_scale import LocationScale, total_scale
+from hoggfit.distributions.location_scale import LocationScale, total_scale
 
 class Logistic(LocationScale):
     name, title = "logistic", "logistic"

@@ -5,8 +5,7 @@ import pytest
 from ladders import every_response, problem, roles_of
 from scipy import integrate, stats
 
-from hoggfit.distributions.families import families
-from hoggfit.distributions.family import invert_link
+from hoggfit.distributions.family import families
 from hoggfit.kernels import jit, row_kernels
 from hoggfit.kernels.trace import tape_of
 from hoggfit.model.recipe import Recipe
@@ -44,7 +43,7 @@ def likelihood_of(name):
 def values_of(name, eta=0.4):
     family = families()[name]
     trials = {"trials": 7.0} if "trials" in family.roles else {}
-    return {"mu": invert_link(family.link, np.float64(eta)), **trials} | {
+    return {"mu": family.link.inverse(np.float64(eta)), **trials} | {
         p.name: SCALARS[p.name] for p in family.parameters
     }
 

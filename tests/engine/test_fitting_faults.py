@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from ladders import assert_recovers, estimate, every_response, fit, ladder, problem, roles_of
 
-from hoggfit.distributions.families import families
+from hoggfit.distributions.family import families
 from hoggfit.errors import InputError
 
 SCALABLE = [
@@ -34,8 +34,8 @@ def test_rescaling_y_only_rescales_the_answers(model, factor):
     first, second = (fit(data.assign(y=data["y"] * f), "y ~ x + (1 + x | g)", model) for f in (1, factor))
     assert first.converged and second.converged
     assert_alike(first, second, "x", 1.0 if on_log_scale else factor)
-    assert second.record["elpd_loo"] + len(data) * np.log(factor) == pytest.approx(
-        first.record["elpd_loo"], abs=1
+    assert second.summary()["elpd_loo"] + len(data) * np.log(factor) == pytest.approx(
+        first.summary()["elpd_loo"], abs=1
     )
 
 
@@ -49,7 +49,7 @@ def test_shifting_and_stretching_x_changes_nothing(family):
     )
     assert first.converged and second.converged
     assert_alike(first, second, "x", 1e-3)
-    assert second.record["elpd_loo"] == pytest.approx(first.record["elpd_loo"], abs=1.5)
+    assert second.summary()["elpd_loo"] == pytest.approx(first.summary()["elpd_loo"], abs=1.5)
     before, after = (
         f.predict(each[:20].assign(g=["new", *data["g"][1:20]]))
         for f, each in ((first, data), (second, moved))
@@ -109,7 +109,7 @@ def test_zero_exposure_is_harmless_without_claims_and_refused_with_them():
     data = every_response()
     padded = pd.concat([data, data[:3].assign(exposure=0.0, poisson=0, c="only here")], ignore_index=True)
     first, second = (fit(each, "poisson ~ x + c", "poisson", exposure="exposure") for each in (data, padded))
-    assert first.record["elpd_loo"] == second.record["elpd_loo"]
+    assert first.summary()["elpd_loo"] == second.summary()["elpd_loo"]
     with pytest.raises(InputError, match=r'"exposure".*of 0 where the response is not 0'):
         problem(padded.assign(poisson=1), "poisson ~ x", exposure="exposure")
 
@@ -187,7 +187,7 @@ def test_one_wild_outlier_leaves_the_priors_and_student_t_alone():
     assert_recovers(climbed.fits[climbed.best], {"x": 0.5})
     scales = [
         problem(each, "normal ~ x")
-        .builder.build(climbed.fits["normal"].spec)
+        .builder.assemble(climbed.fits["normal"].spec)
         .linears[0]
         .priors[1]
         .arguments[2]

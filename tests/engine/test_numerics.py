@@ -14,7 +14,7 @@ from hoggfit.checks.residual_tests import fan_test, tails_test
 from hoggfit.checks.sensitivity import prior_sensitivity
 from hoggfit.kernels import vector_math
 from hoggfit.kernels.psis import smooth
-from hoggfit.posterior.record import hdi
+from hoggfit.posterior.intervals import hdi
 
 ORACLES = {"exp": np.exp, "expm1": np.expm1, "log": np.log, "log1p": np.log1p, "sigmoid": special.expit}
 ORACLES |= {"softplus": special.softplus, "lgamma": special.gammaln, "digamma": special.digamma}

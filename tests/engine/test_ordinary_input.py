@@ -29,14 +29,14 @@ def test_models_within_makes(rng):
     model = np.arange(300).repeat(3)  # crossed with the makes, these would be 9,000 columns
     data = pd.DataFrame({"make": model // 10, "model": model, "y": rng.normal(size=900)})
     fitted = ladder(data, "y ~ C(make)/C(model)", models="ols").fits["ols"]
-    assert len(fitted.record["parameters"]) == 301
+    assert len(fitted.summary()["parameters"]) == 301
     np.testing.assert_allclose(fitted.rows["fitted"], data.groupby("model")["y"].transform("mean"))
 
 
 def test_a_test_of_two_arms():
     arms = pd.DataFrame({"arm": ["old", "new"], "sold": [120, 165], "shown": [2000, 2100]})
     climbed = ladder(arms, "sold ~ C(arm, ref='old')", trials="shown")
-    odds_ratio = climbed.fits["binomial"].record["odds_ratios"]["C(arm)[new]"]["median"]
+    odds_ratio = climbed.fits["binomial"].summary()["odds_ratios"]["C(arm)[new]"]["median"]
     assert climbed.summary["checks_pass"] and odds_ratio == pytest.approx(
         (165 / 1935) / (120 / 1880), abs=0.02
     )
@@ -75,7 +75,7 @@ def test_a_rate_weighted_by_exposure_is_the_count(rng, options):
     as_rate = ladder(data, "rate ~ x", weights="years", **options).fits["poisson"]
     as_count = fit(data, "claims ~ x", "poisson", exposure="years")
     for key in ("parameters", "elpd_loo"):
-        assert as_rate.record[key] == as_count.record[key]
+        assert as_rate.summary()[key] == as_count.summary()[key]
     rates, counts = as_rate.predict(data), as_count.predict(data)
     for column in ("pred_mean", "pred_high"):
         np.testing.assert_allclose(rates[column] * data["years"], counts[column])

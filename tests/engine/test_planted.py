@@ -51,7 +51,10 @@ def test_district_credibility():
     )
     fitted = fit(data, "claims ~ 1 + (1 | district)", "poisson+hierarchical", exposure="exposure")
     assert_recovers(fitted, {"Intercept": np.log(0.07), "sd(1|district)": 0.35})
-    assert fitted.record["loo"]["repaired"]["integration"] > 10 and fitted.record["loo"]["rows_in_doubt"] == 0
+    assert (
+        fitted.summary()["loo"]["repaired"]["integration"] > 10
+        and fitted.summary()["loo"]["rows_in_doubt"] == 0
+    )
     groups = fitted.groups.assign(truth=lambda frame: rate[frame["group"].astype(int)]).sort_values(
         "exposure"
     )

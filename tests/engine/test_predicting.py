@@ -8,7 +8,8 @@ import pytest
 from ladders import every_response, fit, ladder, roles_of
 from scipy import stats
 
-from hoggfit.distributions.families import families
+from hoggfit.design import encode_new_rows
+from hoggfit.distributions.family import families
 from hoggfit.errors import InputError
 from hoggfit.posterior import Fit, Stack
 from hoggfit.table import read_table
@@ -104,7 +105,7 @@ def test_new_labels_each_get_one_draw_from_the_population(nested):
     assert list(scored["pred_status"]) == ["new_group"] * 3 + ["ok", "new_group"]
     width = scored["pred_mean_high"] - scored["pred_mean_low"]
     assert width[0] > width[4] > width[3]
-    design = nested.encoding.apply(read_table(rows))
+    design = encode_new_rows(nested.encoding, read_table(rows))
     together = np.corrcoef(nested.row_draws(design).values(np.arange(5))["mu"])
     assert together[0, 1] == pytest.approx(1) and together[0, 2] < 0.3
     region = nested.draws.parameters()["Intercept"] + nested.draws.effects[0].values[1, 0]

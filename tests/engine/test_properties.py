@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 from ladders import every_response, fit, ladder, roles_of
 
-from hoggfit.distributions.families import families
+from hoggfit.design import encode_new_rows
+from hoggfit.distributions.family import families
 from hoggfit.jobs.terminal import show_training
 from hoggfit.plots import gallery
 from hoggfit.table import read_table
@@ -72,7 +73,7 @@ def test_predictions_are_steady_and_hold_their_mass(likelihood, structure):
     )
     assert not ((again["pred_mean"] - scored["pred_mean"]).abs() > 0.1 * size).any()
 
-    values = first.row_draws(first.encoding.apply(read_table(known))).values(np.arange(12))
+    values = first.row_draws(encode_new_rows(first.encoding, read_table(known))).values(np.arange(12))
     step, forward = first.family.support.step, first.likelihood.transform.forward
     for prob in (0.5, 0.8, 0.94):
         ends = first.predict(known, prob)[["pred_low", "pred_high"]].to_numpy().T
@@ -115,12 +116,12 @@ def test_a_frequency_table_equals_its_expansion(family, tmp_path):
     )
 
     for name in ("c[b]", "c[c]"):
-        theirs = long.record["parameters"][name]
-        assert short.record["parameters"][name] == pytest.approx(theirs, abs=0.25 * theirs["sd"])
-    assert [short.record[key] for key in ("elpd_loo", "elpd_se", "p_loo")] == pytest.approx(
-        [long.record[key] for key in ("elpd_loo", "elpd_se", "p_loo")], abs=0.7
+        theirs = long.summary()["parameters"][name]
+        assert short.summary()["parameters"][name] == pytest.approx(theirs, abs=0.25 * theirs["sd"])
+    assert [short.summary()[key] for key in ("elpd_loo", "elpd_se", "p_loo")] == pytest.approx(
+        [long.summary()[key] for key in ("elpd_loo", "elpd_se", "p_loo")], abs=0.7
     )
-    ours, theirs = short.record["checks"], long.record["checks"]
+    ours, theirs = short.summary()["checks"], long.summary()["checks"]
     assert ours["failed"] == theirs["failed"]
     for key in ("expected", "observed", "error"):
         assert ours["balance"]["overall"][key] == pytest.approx(theirs["balance"]["overall"][key], rel=0.01)

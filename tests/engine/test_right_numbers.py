@@ -70,7 +70,7 @@ def test_groups_far_apart_are_left_out_at_their_exact_score(rng, tau, formula):
     fitted = fit(data, formula, "hierarchical", prior=prior, loo_group="g")
     others = (data["y"].sum() - np.bincount(g % 10, data["y"])[g % 10]) / 270
     exact = stats.norm.logpdf(data["y"], others, np.sqrt(1 + tau**2 + (tau**2 + 0.1) / 27))
-    assert fitted.record["group_cv"]["elpd"] == pytest.approx(exact.sum(), abs=1.5)
+    assert fitted.summary()["group_cv"]["elpd"] == pytest.approx(exact.sum(), abs=1.5)
 
 
 def test_a_log_of_zeros_gives_no_absurd_mean(rng):
@@ -79,7 +79,7 @@ def test_a_log_of_zeros_gives_no_absurd_mean(rng):
     )
     climbed = ladder(data.round(2), "log(y + 0.00001) ~ season")
     best = climbed.fits[climbed.best]
-    assert "balance" in best.record["checks"]["failed"] and "a model of the zeros" in verdict(climbed)
+    assert "balance" in best.summary()["checks"]["failed"] and "a model of the zeros" in verdict(climbed)
     scored = best.predict(data)
     assert scored["pred_mean"].isna().all() and set(scored["pred_status"]) == {"no_mean"}
 
@@ -128,12 +128,12 @@ def test_a_relativity_is_a_ratio_of_means(rng):
     rows = pd.DataFrame({"c": ["a", "b"], "age": 50})
     for name, fitted in fits.items():
         key, column = ("relativities", "pred_mean") if "+" not in name else ("median_ratios", "pred_median")
-        assert fitted.record.keys() & {"relativities", "median_ratios"} == {key}
+        assert fitted.summary().keys() & {"relativities", "median_ratios"} == {key}
         first, second = fitted.predict(rows)[column]
-        assert list(fitted.record[key]) == ["c[b]"]
-        assert fitted.record[key]["c[b]"]["median"] == pytest.approx(second / first, rel=0.02)
-    assert "Intercept" not in fit(data, "y ~ age", "gamma").record["relativities"]
-    assert "Intercept" in fit(data, "y ~ c + center(age)", "gamma").record["relativities"]
+        assert list(fitted.summary()[key]) == ["c[b]"]
+        assert fitted.summary()[key]["c[b]"]["median"] == pytest.approx(second / first, rel=0.02)
+    assert "Intercept" not in fit(data, "y ~ age", "gamma").summary()["relativities"]
+    assert "Intercept" in fit(data, "y ~ c + center(age)", "gamma").summary()["relativities"]
 
 
 def test_a_level_of_ties_keeps_the_scale_of_its_step(rng):
@@ -179,7 +179,7 @@ def test_two_modes_among_many_predictors_are_both_found_or_the_fit_fails(rng, te
     data = pd.DataFrame(np.r_[X, X]).add_prefix("x").assign(y=np.r_[y, -y], se=0.3, g=np.arange(200) % 20)
     formula = "y ~ " + " + ".join(data.columns[:10]) + terms
     fitted = fit(data, formula, "mixture" + "+hierarchical" * bool(terms), se="se")
-    assert fitted.record["second_mode_share"] > 0.05 and (fitted.converged or terms)
+    assert fitted.summary()["second_mode_share"] > 0.05 and (fitted.converged or terms)
     assert not fitted.converged or np.mean(fitted.parameters["x0"] > 0) == pytest.approx(0.5, abs=0.06)
 
 
@@ -188,7 +188,7 @@ def test_a_rare_levels_tail_is_sampled(rng):
         {"c": ["z"] * 40 + ["a"] * 4000, "y": np.r_[[1] * 4, [0] * 36, rng.poisson(0.1, 4000)]}
     )
     fitted = fit(data, "y ~ 0 + c", "poisson", prior="c ~ Normal(0, 1000)", draws=10_000)
-    assert "tail" in fitted.record["tries"][0]["faults"][0]
+    assert "tail" in fitted.summary()["tries"][0]["faults"][0]
     rates = np.exp(fitted.parameters["c[z]"].ravel())
     assert stats.gamma.cdf(np.quantile(rates, 0.005), 4, scale=1 / 40) == pytest.approx(0.005, abs=0.0015)
 

@@ -13,7 +13,7 @@ from ladders import assert_recovers, estimate, every_response, fit, ladder, prob
 from scipy import stats
 
 from hoggfit.checks.convergence import diagnose
-from hoggfit.distributions.families import families
+from hoggfit.distributions.family import families
 from hoggfit.errors import InputError
 from hoggfit.inference.arrangement import Arrangement
 from hoggfit.inference.hmc import Hamiltonian
@@ -84,7 +84,7 @@ def test_draws_agree_with_plain_pymc(formula, model, options):
         fit(every_response(rows=250, groups=10), formula, model, sampler=s, **options)
         for s in ("auto", "pymc")
     ]
-    assert [each.record["sampler"] == "pymc" for each in fits] == [False, True]
+    assert [each.summary()["sampler"] == "pymc" for each in fits] == [False, True]
     scores = []
     for each in fits:
         values = np.array(
@@ -123,7 +123,7 @@ def grouped(sizes, tau, seed=0):
 )
 def test_hard_hierarchies_pass_the_gate(sizes, tau, terms):
     fitted = fit(grouped(sizes, tau), f"y ~ x + ({terms} | g)", "hierarchical")
-    assert fitted.record["n_tries"] <= 2
+    assert fitted.summary()["n_tries"] <= 2
     assert_recovers(fitted, {"Intercept": 1, "x": 0.5, "sd(1|g)": tau})
 
 
@@ -132,7 +132,7 @@ def test_large_crossed_groupings_pass_the_gate():
     a, b = rng.integers(60, size=(2, 12_000))
     y = rng.normal(size=60)[a] + rng.normal(size=60)[b] + 0.3 * rng.normal(size=len(a))
     fitted = fit(pd.DataFrame({"a": a, "b": b, "y": y}), "y ~ 1 + (1 | a) + (1 | b)", "hierarchical")
-    assert fitted.record["n_tries"] == 1
+    assert fitted.summary()["n_tries"] == 1
     assert_recovers(fitted, {"sd(1|a)": 1, "sd(1|b)": 1, "sigma": 0.3})
 
 
@@ -164,14 +164,14 @@ def test_the_next_sampler_takes_over_unasked():
     level = np.r_[np.repeat(np.arange(1, 9), 4), np.zeros(2500, int)]
     data = pd.DataFrame({"c": [f"c{code}" for code in level], "y": rng.poisson(0.1, len(level))})
     fitted = fit(data, "y ~ c", "poisson")
-    assert [each["sampler"] for each in fitted.record["tries"]][:2] == ["independence", "hmc"]
-    assert fitted.converged and "accepted" in fitted.record["tries"][1]["reason"]
+    assert [each["sampler"] for each in fitted.summary()["tries"]][:2] == ["independence", "hmc"]
+    assert fitted.converged and "accepted" in fitted.summary()["tries"][1]["reason"]
 
 
 def test_too_few_draws_are_retried_and_a_failure_is_never_best():
     data = every_response()
     retried = fit(data, "normal ~ x", draws=80)
-    assert retried.converged and retried.record["n_tries"] > 1
+    assert retried.converged and retried.summary()["n_tries"] > 1
     climbed = ladder(data, "normal ~ x", models="normal", draws=10, chains=2)
     model = climbed.summary["models"]["normal"]
     assert (climbed.best, model["converged"], model["weight"]) == (None, False, 0)

@@ -7,6 +7,7 @@ from ladders import estimate, fit
 from scipy import special, stats
 
 from hoggfit.checks.row_figures import PIT_ERROR
+from hoggfit.design import encode_new_rows
 from hoggfit.posterior.new_groups import NewGroups
 from hoggfit.table import read_table
 
@@ -57,7 +58,7 @@ def test_pit_and_step_scores_of_new_rows_agree_with_all_the_draws(rng):
     )
     new = pd.DataFrame({"x": rng.uniform(-2, 2, 200), "y": rng.integers(-2, 3, 200)})
     p, scored = (
-        fitted.row_draws(fitted.encoding.apply(read_table(new))).values(np.arange(200)),
+        fitted.row_draws(encode_new_rows(fitted.encoding, read_table(new))).values(np.arange(200)),
         fitted.predict(new),
     )
     below, at, above = (
@@ -75,7 +76,7 @@ def test_quadrature_over_a_new_groups_effects(rng, count, error):
     formula = f"y ~ x * exp({' + '.join(names)}); " + "; ".join(f"{name} ~ 1 + (1 | g)" for name in names)
     prior = "; ".join(f"{name}~sd(1|g) = 1; {name}~Intercept = 0" for name in names)
     fitted = fit(data, formula, "gamma+hierarchical", prior=prior)
-    rows = fitted.row_draws(fitted.encoding.apply(read_table(data[:1].assign(g=99))), 4)
+    rows = fitted.row_draws(encode_new_rows(fitted.encoding, read_table(data[:1].assign(g=99))), 4)
     nodes = NewGroups(rows, np.arange(1)).quadrature()
     mean = sum(weight * np.exp(linear.sum(axis=0)) for weight, linear in nodes)
     np.testing.assert_allclose(mean, np.exp(count / 2), rtol=error)
@@ -114,7 +115,7 @@ def test_the_pit_of_a_row_whose_group_is_integrated_out(rng):
     )
     prior = "Intercept ~ Normal(0, 2); sd(1|g) = 1; sigma ~ LogNormal(-1.6, 0.1)"
     fitted = fit(data, "y ~ 1 + (1 | g)", "hierarchical", prior=prior)
-    assert fitted.record["loo"]["repaired"]["integration"] > 20
+    assert fitted.summary()["loo"]["repaired"]["integration"] > 20
     mu, sigma = (fitted.parameters[name].ravel() for name in ("Intercept", "sigma"))
     y, share = data[["y"]].to_numpy(), 1 / (1 + sigma**2)
     partner = y.reshape(-1, 2)[:, ::-1].reshape(-1, 1)
@@ -129,4 +130,4 @@ def test_the_share_of_stray_intervals_agrees_with_all_the_rows(rng):
     data = pd.DataFrame({"x": x, "y": rng.gamma(1 + 8 * x)})
     fitted = fit(data, "y ~ x")
     exact = (fitted.predict(data)["pred_low"] < 0).mean()
-    assert fitted.record["checks"]["impossible"]["stray_intervals"] == pytest.approx(exact, abs=0.03)
+    assert fitted.summary()["checks"]["impossible"]["stray_intervals"] == pytest.approx(exact, abs=0.03)

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hoggfit.formula import Roles, learn, parse
+from hoggfit.design import Roles, learn, parse
 from hoggfit.table import read_table
 
 

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hoggfit.design import Encoding, encode_new_rows, learn, parse
+from hoggfit.documents import from_json, to_json
 from hoggfit.errors import InputError
-from hoggfit.formula import Encoding, learn, parse
 from hoggfit.table import read_table
 
 factors = st.sampled_from(["a", "b", "c", "C(k)", "z", "log(x)", "poly(w, 2)", "bs(v, df=5)", "I(z * x)"])
@@ -226,14 +227,14 @@ def test_row_keys_do_not_depend_on_the_other_rows(frame):
     formula = parse("y ~ a + day + (1 | k)")
     whole, part = (learn(formula, read_table(rows)) for rows in (data, data[later]))
     assert len(set(whole.row_keys())) == 240
-    for keys in (part.row_keys(), part.encoding.apply(read_table(data)).row_keys()[later]):
+    for keys in (part.row_keys(), encode_new_rows(part.encoding, read_table(data)).row_keys()[later]):
         np.testing.assert_array_equal(keys, whole.take(later).row_keys())
 
 
 def test_an_encoding_survives_json(design_of):
     text = "log(y) ~ bs(x, df=4) + poly(z, 2) * b + (1 + x | gr(a:b, by=a)); sigma ~ C(k)"
     encoding = design_of(text, roles={"weights": "x"}).encoding
-    assert Encoding.from_json(json.loads(json.dumps(encoding.to_json(), allow_nan=False))) == encoding
+    assert from_json(Encoding, json.loads(json.dumps(to_json(encoding), allow_nan=False))) == encoding
 
 
 def test_a_spreadsheets_serial_dates_get_a_notice(design_of, caplog):

@@ -13,7 +13,8 @@ SCRIPT = """
 import resource, sys
 import numpy as np, pandas as pd
 from hoggfit.errors import InputError
-from hoggfit.formula import learn, parse
+from hoggfit.design import learn
+from hoggfit.design import parse
 from hoggfit.table import read_table
 
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))

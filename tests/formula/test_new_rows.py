@@ -1,14 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from hoggfit.design import encode_new_rows, learn, parse
 from hoggfit.errors import InputError
-from hoggfit.formula import learn, parse
 from hoggfit.table import ReadOptions, read_table
+from hoggfit.terms.status import is_unusable
 
 
 def apply(design, **columns):
-    return design.encoding.apply(read_table(pd.DataFrame(columns)))
+    return encode_new_rows(design.encoding, read_table(pd.DataFrame(columns)))
 
 
 def flags(status):
@@ -30,7 +33,8 @@ def test_bad_rows_are_flagged_and_the_rest_are_scored(design_of, caplog):
     ]
     predictor = new.predictors["mu"]
     assert predictor.X[0].tolist() == [1, np.log(2), 1, 0]
-    assert predictor.unusable.sum() == 6 and not predictor.X[predictor.unusable].any()
+    unusable = is_unusable(predictor.status)
+    assert unusable.sum() == 6 and not predictor.X[unusable].any()
     assert new.y is None and '"oops" (row 4)' in caplog.text
 
 
@@ -52,8 +56,8 @@ def test_a_new_group_takes_the_class_of_its_own_row(frame, design_of):
 
 def test_a_model_is_flagged_only_for_what_it_uses(design_of):
     new = apply(design_of("y ~ x + (1 | a); sigma ~ z"), x=[2], a=["new"], z=[None])
-    assert flags(new.status_for(["mu"], grouped=False)) == [""]
-    assert flags(new.status_for(["mu"], grouped=True)) == ["new_group"]
+    assert flags(new.status_for([replace(new.predictors["mu"], groups=())])) == [""]
+    assert flags(new.status_for([new.predictors["mu"]])) == ["new_group"]
     assert flags(new.status) == ["missing_input+new_group"]
 
 
@@ -122,9 +126,12 @@ def test_a_row_is_encoded_alone_as_in_a_batch(frame):
     encoding = learn(formula, read_table(frame[:200])).encoding
     rows = frame[200:].astype(object)
     rows.iloc[3, 1], rows.iloc[5, 3], rows.iloc[7, 4], rows.iloc[9, 3] = "n/a", "new", "new", "NA"
-    batch = encoding.apply(read_table(rows))
+    batch = encode_new_rows(encoding, read_table(rows))
     for index in range(12):
-        alone, within = encoding.apply(read_table(rows[index : index + 1])), batch.take(np.array([index]))
+        alone, within = (
+            encode_new_rows(encoding, read_table(rows[index : index + 1])),
+            batch.take(np.array([index])),
+        )
         np.testing.assert_array_equal(alone.predictors["mu"].X, within.predictors["mu"].X)
         assert flags(alone.status) == flags(within.status)
         for one, other in zip(alone.predictors["mu"].groups, within.predictors["mu"].groups, strict=True):
@@ -133,7 +140,7 @@ def test_a_row_is_encoded_alone_as_in_a_batch(frame):
 
 def test_no_rows_give_an_empty_design(frame, design_of):
     encoding = design_of("y ~ bs(x, df=4) + a + (1 | gr(a:b, by=a))").encoding
-    assert encoding.apply(read_table(frame[:0])).predictors["mu"].X.shape == (0, 7)
+    assert encode_new_rows(encoding, read_table(frame[:0])).predictors["mu"].X.shape == (0, 7)
 
 
 def test_what_was_missing_in_training_is_missing_in_new_rows(frame):

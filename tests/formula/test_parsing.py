@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hoggfit.formula
+from hoggfit.design import encode_new_rows, learn, parse
 from hoggfit.errors import InputError
-from hoggfit.formula import Transform, learn, parse
-from hoggfit.formula.terms import term_name
+from hoggfit.formula.transform import Transform
 from hoggfit.table import read_table
+from hoggfit.terms.products import product_name
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=600)
 atoms = st.sampled_from(["x", "z", "a", "b", "k", "`x`", "0", "1", "2", "1e999", "pi", "'p'", "sigma", "r"])
@@ -41,7 +42,7 @@ def test_any_text_gives_a_finite_design_or_a_clear_error(frame, text):
     except InputError as error:
         assert str(error).startswith(("Formula, character", "The formula", "DataFrame"))
     else:
-        again = design.encoding.apply(read_table(frame))
+        again = encode_new_rows(design.encoding, read_table(frame))
         assert np.isfinite(design.y).all()
         for name, predictor in design.predictors.items():
             assert np.isfinite(predictor.X).all()
@@ -84,7 +85,7 @@ def test_the_package_never_evaluates_text():
         ("y ~ x/1000", "1000", "inside I()"),
         ("y ~ x - z", "z", "I(a - b)"),
         ("y ~ x > 3", "x > 3", "I(x > 3)"),
-        ("y ~ x + offset(log(e))", "offset(log(e))", "--exposure"),
+        ("y ~ x:offset(log(e))", "offset(log(e))", "only be added"),
         ("cbind(s, f) ~ x", "cbind(s, f)", "--trials"),
         ("y ~ np.log(x)", "np.log(x)", "Did you mean log()?"),
         ("y ~ x + 1 | g", "x + 1 | g", "in brackets"),
@@ -93,9 +94,9 @@ def test_the_package_never_evaluates_text():
         ("y ~ poly(x, 2.5)", "2.5", "whole number"),
         ("y ~ bs(x, dof=5)", "dof=5", "df, knots, degree"),
         ("y ~ .", ".", "Name each predictor"),
-        ("y ~ x; sgma ~ x", "sgma", "neither sigma nor a parameter"),
+        ("y ~ x; sgma ~ x", "sgma", "neither a likelihood's parameter"),
         ("y ~ x; sigma ~ x; sigma ~ z", "sigma", "two statements"),
-        ("y ~ x; log(sigma) ~ x", "log(sigma)", "starts with sigma"),
+        ("y ~ x; log(sigma) ~ x", "log(sigma)", "starts with a parameter"),
         ("0 * y ~ x", "0 * y", "the same whatever"),
     ],
 )
@@ -123,14 +124,16 @@ def test_an_open_bracket_is_pointed_out():
     ],
 )
 def test_terms_expand_as_in_r(right, terms):
-    assert [term_name(term) for term in parse(f"y ~ {right}").sides["mu"].terms] == terms.split()
+    assert [
+        product_name(each) for each in parse(f"y ~ {right}").sides["mu"][0].matrix.products
+    ] == terms.split()
 
 
 def test_a_curve_computes_the_same_in_numpy_and_pytensor():
     import pytensor.tensor as pt
 
     formula = parse("y ~ -u^2 + 2^-t * exp(-z * t) / 4 + (t == 2) * sin(pi / 2); u + z ~ 1; sigma ~ t")
-    assert (formula.curve_parameters, formula.curve_columns, formula.has_sigma) == (("u", "z"), ("t",), True)
+    assert (formula.locations, formula.curve_columns, formula.states_a_fan) == (("u", "z"), ("t",), True)
     t = np.array([1.0, 2.0])
     expected = -9 + 0.5**t * np.exp(-0.5 * t) / 4 + [0, 1]
     np.testing.assert_allclose(formula.curve.evaluate({"u": 3.0, "z": 0.5, "t": t}), expected)

@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 from scipy import stats
 
 from hoggfit.plots import coefficients, diagnostics, effects, fitted, groups, predictive, residuals
-from hoggfit.plots.sweeps import Sweeper
+from hoggfit.posterior.sweeps import Sweeper
 
 
 def mark(panel, label):

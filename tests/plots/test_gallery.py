@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from hoggfit.plots import diagnostics, draw_ladder, draw_model, gallery
+from hoggfit.jobs.painter import draw_ladder, draw_model
+from hoggfit.plots import diagnostics, gallery
 from hoggfit.posterior import load_fit
 from hoggfit.table import read_table
 from hoggfit.workflow.ladder import climb

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from hoggfit.plots import Painter, draw_ladder, draw_model
+from hoggfit.jobs.painter import Painter, draw_ladder, draw_model
 
 
 def contents(folder):
@@ -49,7 +49,7 @@ def test_an_interrupt_abandons_what_is_queued(fit_of, tmp_path):
 def test_starting_is_light_and_the_process_does_not_outlive_a_killed_job(tmp_path):
     script = tmp_path / "unguarded.py"
     script.write_text(
-        "import os, sys\nfrom hoggfit.plots import Painter\npainter = Painter()\n"
+        "import os, sys\nfrom hoggfit.jobs.painter import Painter\npainter = Painter()\n"
         "print(sorted({'numpy', 'matplotlib'} & set(sys.modules)), flush=True)\nos.kill(os.getpid(), 9)\n"
     )
     # The painter shares the job's stderr, so this returns only once both have ended.
@@ -58,5 +58,5 @@ def test_starting_is_light_and_the_process_does_not_outlive_a_killed_job(tmp_pat
 
 
 def test_rendering_imports_nothing_heavy():
-    code = "import sys, hoggfit.plots.easel; print(sorted({'pandas', 'scipy', 'numba'} & set(sys.modules)))"
+    code = "import sys, hoggfit.jobs.easel; print(sorted({'pandas', 'scipy', 'numba'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from hoggfit.plots import diagnostics, draw_ladder
+from hoggfit.jobs.painter import draw_ladder
+from hoggfit.plots import diagnostics
 from hoggfit.plots.chart import RED
 
 HOSTILE = "`größe <i>$` ~ x + (1 | `<b>区`)"
@@ -37,7 +38,7 @@ def test_the_report_tells_the_whole_ladder(report_of):
     said += [model[key] for model in summary["models"].values() for key in ("why", "finding")]
     said += [*ladder.fits[ladder.best].priors.values(), "1 was dropped", "row 5."]
     assert [each for each in said if each not in text] == []
-    slope = ladder.fits[ladder.best].record["parameters"]["x"]["mean"]
+    slope = ladder.fits[ladder.best].summary()["parameters"]["x"]["mean"]
     assert f"+ {slope:.3f} · x + u[1|" in text
 
 
@@ -50,7 +51,7 @@ def test_a_count_model_has_its_offset_relativities_and_credibility(report_of):
 
 def test_a_binary_model_has_odds_ratios_and_its_other_scores(report_of):
     ladder, page = report_of("lapsed ~ x", holdout="z>1", loo_group="g")
-    text, record = words(page).replace("−", "-"), ladder.fits["bernoulli"].record
+    text, record = words(page).replace("−", "-"), ladder.fits["bernoulli"].summary()
     assert '"Yes" counts as 1' in text and "Odds ratio" in text
     assert f"{record['holdout']['log_score']:.3f}" in text
     assert f"{record['group_cv']['elpd']:.1f} ± {record['group_cv']['elpd_se']:.1f}" in text
@@ -82,7 +83,7 @@ def test_a_failed_ladder_has_no_best_model_and_lists_every_try(report_of):
     text = words(page)
     assert ladder.best is None
     assert "The best model:" not in text and "do not use its numbers" in text
-    assert all(attempt["reason"] in text for attempt in ladder.fits["normal"].record["tries"])
+    assert all(attempt["reason"] in text for attempt in ladder.fits["normal"].summary()["tries"])
 
 
 def test_the_report_reads_in_a_browser_offline_sandboxed_and_printed(report_of, tmp_path):

@@ -216,6 +216,9 @@ def test_kills_at_random_moments(scratch, store, kills):
         if found.info.status == "FINISHED" and kind == "ladder":
             assert api.load(json.loads((files / "summary.json").read_text())["model_uri"]).converged
     night(kills + 1)
-    assert api.load("models:/line@champion").record["parameters"] == api.load("latest").record["parameters"]
+    assert (
+        api.load("models:/line@champion").summary()["parameters"]
+        == api.load("latest").summary()["parameters"]
+    )
     assert all(version.description for version in client().search_model_versions("name = 'line'"))
     wait_until(lambda: not list(scratch.glob("tmp/hoggfit-*/")), seconds=60)

@@ -77,7 +77,7 @@ def test_nights_through_mlflow_run(scratch):
     good = scored("models:/line@champion", saved(ROWS[:5]))
 
     assert "100 new rows are higher" in play(in_cents(ROWS[:400], slice(300, None)), is_held=True)
-    assert api.load().record["parameters"] == api.load("models:/line@challenger").record["parameters"]
+    assert api.load().summary()["parameters"] == api.load("models:/line@challenger").summary()["parameters"]
     assert aliases("line") == {"champion": 2, "challenger": 3}
 
     Path("night.csv").write_bytes(np.random.default_rng(0).bytes(5000))

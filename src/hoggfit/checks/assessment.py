@@ -1,27 +1,32 @@
 """Run every check on a fit."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hoggfit.arrays import Bools, Floats, Ints
-from hoggfit.checks import residual_tests
-from hoggfit.checks.balance import Balance, balance
-from hoggfit.checks.calibration import Calibration, calibration, pit_of, residual_of
-from hoggfit.checks.curvature import Curve, curves
+from hoggfit.arrays import Bools, Floats
+from hoggfit.checks import sensitivity
+from hoggfit.checks.balance import balance
+from hoggfit.checks.calibration import calibration, pit_of, residual_of
+from hoggfit.checks.curvature import curves
 from hoggfit.checks.loo import Loo
-from hoggfit.checks.predictive import Impossible, Statistic, impossible_values, predictive_checks
-from hoggfit.checks.robust_errors import TooNarrow, narrow_intervals
+from hoggfit.checks.predictive import impossible_values, predictive_checks
+from hoggfit.checks.residual_tests import fan_and_tails, fan_test
+from hoggfit.checks.robust_errors import narrow_intervals
 from hoggfit.checks.row_figures import RowFigures, fitted_values, row_figures
-from hoggfit.checks.serial import Serial, serial_correlation
+from hoggfit.checks.serial import serial_correlation
+from hoggfit.design import Design
+from hoggfit.distributions.prior import Prior
 from hoggfit.distributions.support import YES_OR_NO, Support
-from hoggfit.formula import Design
-from hoggfit.model.predictors import predictors_of
+from hoggfit.model.implied import implied_columns, implied_predictor
+from hoggfit.model.parts import Model
 from hoggfit.posterior.fit import Fit
+from hoggfit.results.checks import Checks, Curve, InfluentialRow, Outliers, ResidualTests, Serial
 
-_INFLUENTIAL = 5
+_INFLUENTIAL, _LISTED_OUTLIERS = 5, 100
+_PRESSED = 1.3  # in sds from the mean; a half-Normal against its limit has 1.32
 _EXACT = 0.1  # standard residuals as small as this are of rows on the line, and any pattern is the sampler's
 _OUTLIER_CHANCE = 0.01  # that a table of the right model has any row as far out
 _FAR, _FAR_SHARE, _MANY_ROWS, _MANY_SHARE = 3.0, 0.15, 10, 0.03
@@ -31,23 +36,11 @@ _FAR, _FAR_SHARE, _MANY_ROWS, _MANY_SHARE = 3.0, 0.15, 10, 0.03
 class Assessment:
     rows: pd.DataFrame
     p_loo: float
-    calibration: Calibration
-    statistics: dict[str, Statistic]
-    impossible: Impossible
-    balance: Balance | None  # None if the model has no mean
-    serial: Serial | None
-    curves: list[Curve]
-    too_narrow: list[TooNarrow]
-    outlier_lines: Ints  # the farthest first
-    farthest: float  # of any row from its centre, in the likelihood's scales
-    outliers_are_ordinary: bool
-    dispersion: float | None
-    separated: list[str] | None
-    influential_rows: list[dict[str, Any]]
-    residual_tests: dict[str, float | None]
+    checks: Checks  # their figures; the workflow says which have failed
+    residual_tests: ResidualTests
 
 
-def assess(fit: Fit, design: Design, loo: Loo, support: Support) -> Assessment:
+def assess(fit: Fit, model: Model, design: Design, loo: Loo, support: Support) -> Assessment:
     """`support` is where the response can lie."""
     family, figures, fitted = fit.family, row_figures(fit, design, loo), fitted_values(fit, design)
     repeats = fit.likelihood.repeats(design.data)
@@ -73,36 +66,69 @@ def assess(fit: Fit, design: Design, loo: Loo, support: Support) -> Assessment:
     # Spreading a rounded value over its step would only blur a pattern. A count needs it, to look Normal.
     steady = judged if family.is_discrete else figures.cdf.mean(axis=1)
     serial, bends = _patterns(fit, observations, residual_of(steady), trusted[chosen])
-    tests = {}
-    if family.has_sigma:
-        tests = residual_tests.fan_and_tails(
-            residuals, predictors_of(fit.spec.plus("heteroscedastic"), design)["sigma"].X
-        )
+    calibrated, statistics = calibration(judged, fit.prob), predictive_checks(fit, observations, support)
+    moved = sensitivity.by_parameter(fit.draws, model.scalars)
+    driven = sorted(
+        (name for name in moved if moved[name] > sensitivity.THRESHOLD), key=lambda name: -moved[name]
+    )
     is_count = family.is_discrete and family.support != YES_OR_NO
-    return Assessment(
-        rows=pd.DataFrame(columns, copy=False),
-        p_loo=float(counts @ (loo.lpd - loo.elpd)),
-        calibration=calibration(judged, fit.prob),
-        statistics=predictive_checks(fit, observations, support),
+    dispersion = float(np.average(figures.pearson, weights=counts)) if is_count else None
+    farthest_first = design.lines[is_outlier][np.argsort(-figures.pearson[is_outlier], kind="stable")]
+    checks = Checks(
+        **vars(calibrated),
+        predictive=statistics,
         impossible=impossible_values(fit, observations, support),
         balance=balance(design, fitted, figures.variance, repeats, family.is_discrete)
         if fit.has_mean
         else None,
         serial=serial,
-        curves=bends,
-        too_narrow=[] if fit.record["second_mode_share"] else narrow_intervals(fit, design),
-        outlier_lines=design.lines[is_outlier][np.argsort(-figures.pearson[is_outlier], kind="stable")],
-        farthest=float(np.sqrt(np.fmax.reduce(figures.pearson))),
-        outliers_are_ordinary=_outliers_are_ordinary(fit, figures),
-        dispersion=float(np.average(figures.pearson, weights=counts)) if is_count else None,
-        separated=_separating(fit, design, fitted) if family.is_discrete else None,
+        curvature=bends,
+        robust_errors=[] if fit.record.second_mode_share else narrow_intervals(fit, design),
+        outliers=Outliers(
+            count=len(farthest_first),
+            lines=farthest_first[:_LISTED_OUTLIERS].tolist(),
+            farthest=float(np.sqrt(np.fmax.reduce(figures.pearson))),
+            are_ordinary=_outliers_are_ordinary(fit, figures),
+        ),
+        prior_sensitivity=moved,
+        prior_driven=list(dict.fromkeys([*driven, *_at_a_bound(fit, model)])),
         influential_rows=[
-            {"line": design.lines[row], "influence": loo.influence[row]}
-            | {"pareto_k": loo.pareto_k[row], "residual": residuals[row]}
+            InfluentialRow(design.lines[row], loo.influence[row], loo.pareto_k[row], residuals[row])
             for row in np.argsort(-loo.influence, kind="stable")[:_INFLUENTIAL]
         ],
-        residual_tests=tests,
+        dispersion=dispersion,
+        separated=_separating(fit, design, fitted) if family.is_discrete else None,
+        metrics={
+            "loo_pit_distance": calibrated.pit_distance,
+            "loo_coverage": calibrated.at(fit.prob).observed,
+            "loo_coverage_50": calibrated.at(0.5).observed,
+            **{f"ppc_{name}_p": each.p for name, each in statistics.items()},
+            "dispersion": np.nan if dispersion is None else dispersion,
+            "curvature_share": max((each.share for each in bends), default=0.0),
+            "prior_sensitivity_max": max(moved.values(), default=0.0),
+            "influence_max": loo.influence.max(),
+        },
     )
+    tests = _residual_tests(fit, observations, residual_of(judged))
+    return Assessment(pd.DataFrame(columns, copy=False), float(counts @ (loo.lpd - loo.elpd)), checks, tests)
+
+
+def _residual_tests(fit: Fit, design: Design, residuals: Floats) -> ResidualTests:
+    """A fan is looked for along the columns that a varying dispersion would follow."""
+    if (dispersion := fit.family.dispersion) is None:
+        return ResidualTests()
+    X = (design.predictors.get(dispersion.name) or implied_predictor(design, implied_columns(design))).X
+    return fan_and_tails(residuals, X) if fit.family.scale else ResidualTests(fan_test(residuals, X))
+
+
+def _at_a_bound(fit: Fit, model: Model) -> Iterator[str]:
+    """Yield the parameters that press against a limit of their prior, which power-scaling cannot see."""
+    names = [*(name for linear in model.linears for name in linear.names), *model.scalars]
+    for name, prior in zip(names, model.priors, strict=True):
+        if isinstance(prior, Prior):
+            figures, limits = fit.record.parameters[name], {prior.lower, prior.upper} - {prior.floor}
+            if any(abs(figures.mean - limit) < _PRESSED * figures.sd for limit in limits):
+                yield name
 
 
 def _patterns(
@@ -120,8 +146,9 @@ def _patterns(
 
 def _outliers_are_ordinary(fit: Fit, figures: RowFigures) -> bool:
     """Whether a mixture's second part only reshapes the noise: it takes many rows, and hardly any are far."""
-    if (chances := figures.notes.get("outlier_probability")) is None:
+    if not fit.family.discount_is_probability:
         return False
+    chances = fit.family.discount(figures.notes)
     far = np.count_nonzero(figures.pearson > _FAR**2)
     return bool(chances.sum() > max(_MANY_ROWS, _MANY_SHARE * len(chances), far / _FAR_SHARE))
 
@@ -136,14 +163,14 @@ def _separating(fit: Fit, design: Design, fitted: Floats) -> list[str]:
     """Return what predicts some outcomes perfectly, leaving the data with no bound on its effect."""
     size = design.data.get("trials", 1.0)
     share = fit.likelihood.data(design)["y"] / size
-    never, always = share == 0, (share == 1) & (fit.likelihood.link == "logit")
+    never, always = share == 0, (share == 1) & fit.family.link.is_of_shares
     if never.all() or always.all():
         return []
     if (never | always).all() and (fitted / size)[never].max() < (fitted / size)[always].min():
         return ["the predictors"]
-    terms, found = design.predictors[fit.likelihood.locations[0]].terms, []
-    for name, column in design.columns.items():
-        if isinstance(column, pd.Categorical) and {name, f"`{name}`", f"C({name})"}.intersection(terms):
+    location, found = design.predictors[fit.likelihood.locations[0]], []
+    for name, column in design.labels([location]).items():
+        if any(each.inputs == (name,) for each in location.columns):
             rows = np.bincount(column.codes)
             pure = (np.bincount(column.codes, never) == rows) | (np.bincount(column.codes, always) == rows)
             found += [f"{name}[{column.categories[level]}]" for level in np.flatnonzero(pure)]

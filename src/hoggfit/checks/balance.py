@@ -1,43 +1,16 @@
 """Does the model expect the total that was observed, overall and in each level of its labels?"""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from hoggfit.arrays import Floats
-from hoggfit.formula import Design
+from hoggfit.design import Design
+from hoggfit.results.checks import Balance, Total
 
-SHARE, ERRORS = 0.03, 2.0  # totals agree if they are within either
 _LEVEL_SHARE, _LEVEL_SIGNIFICANCE, _LEVEL_ROWS, _MOST_LISTED = 0.05, 0.01, 10, 5
-_ABSURD, _HOPELESS = 2.0, 1000.0  # times too large or too small
-
-
-@dataclass(frozen=True)
-class Total:
-    expected: float
-    observed: float
-    error: float
-    level: str = ""
-
-    @property
-    def ratio(self) -> float | None:
-        return self.expected / self.observed if self.observed else None
-
-    def is_within(self, share: float = SHARE, errors: float = ERRORS) -> bool:
-        return abs(self.expected - self.observed) <= max(share * abs(self.observed), errors * self.error)
-
-    @property
-    def is_absurd(self) -> bool:
-        return not (self.is_within() or 1 / _ABSURD < (self.ratio or np.inf) < _ABSURD)
-
-
-@dataclass(frozen=True)
-class Balance:
-    overall: Total
-    levels_off: list[Total]  # the worst first
-    is_biased: bool  # it is off all over, and not just at a few far rows, which a better formula would mend
+_HOPELESS = 1000.0  # times too large or too small
 
 
 @np.errstate(all="ignore")
@@ -56,7 +29,8 @@ def balance(
     due = squared_weights * np.fmin(variance, limit**2)
     due *= squares.sum() / due.sum()
     totals = []
-    for name, labels in _labels(design).items():
+    # Groups are left out, as pooling pulls their totals in on purpose.
+    for name, labels in design.labels(design.predictors.values()).items():
         rows, expected, observed, own, least = (
             np.bincount(labels.codes, each) for each in (repeats, weights * fitted, weights * y, squares, due)
         )
@@ -79,10 +53,3 @@ def balance(
     is_hopeless = not (overall.is_within() or abs(overall.ratio or 1) < _HOPELESS)
     is_biased = not lenient.is_within() or is_hopeless or bool(off and overall.is_within())
     return Balance(overall, off[:_MOST_LISTED], is_biased)
-
-
-def _labels(design: Design) -> dict[str, pd.Categorical]:
-    """Groups are left out, as pooling pulls their totals in on purpose."""
-    sides = design.encoding.formula.sides.values()
-    names = dict.fromkeys(factor.column for side in sides for term in side.terms for factor in term)
-    return {name: column for name in names if isinstance(column := design.columns[name], pd.Categorical)}

@@ -60,9 +60,9 @@ def diagnose(values: Floats, chains: int) -> Floats:
 
 def check_convergence(draws: Draws, fixed: Collection[str]) -> Convergence:
     named = {name: values for name, values in draws.parameters().items() if name not in fixed}
-    for name, values in list(named.items()):
+    for name in [name for term in draws.effects for name in term.correlation_names if name in named]:
         # Far from x's origin, intercepts and slopes correlate perfectly to the last digit.
-        if "cor(" in name and np.median(np.abs(np.abs(values) - 1)) < 1e-12:
+        if np.median(np.abs(np.abs(named[name]) - 1)) < 1e-12:
             del named[name]
     names, results = (
         list(named),

@@ -1,25 +1,16 @@
 """Do the residuals bend along a numeric predictor?"""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from hoggfit.arrays import Bools, Floats
 from hoggfit.checks.residual_tests import enough_rows, orthonormal
-from hoggfit.formula import Design
+from hoggfit.design import Design
+from hoggfit.results.checks import Curve
 
 _SIGNIFICANCE, _LEAST_SHARE, _MOST_CURVES = 0.005, 0.005, 3
 _FARTHEST = 3.0  # standard deviations
-
-
-@dataclass(frozen=True)
-class Curve:
-    predictor: str
-    p: float
-    share: float  # of the residuals' variance
-    formula: str | None = None  # one that was tried, and did clearly better
 
 
 def curves(residuals: Floats, design: Design, X: Floats, trusted: Bools, inflation: float) -> list[Curve]:

@@ -8,13 +8,14 @@ import numpy as np
 from hoggfit.arrays import Floats, Ints
 from hoggfit.checks.refits import Refit, without_rows
 from hoggfit.cores import parallel_map
-from hoggfit.formula import Design, GroupTerm
+from hoggfit.design import Design
 from hoggfit.inference.samples import Settings
 from hoggfit.kernels.trace import tape_of
 from hoggfit.model.parts import Model
 from hoggfit.posterior.distribution import Distribution
 from hoggfit.posterior.draws import Draws
 from hoggfit.posterior.rows import RowDraws
+from hoggfit.terms.predictor import GroupDesign
 
 _FOLDS = 10
 
@@ -37,7 +38,7 @@ def leave_groups_out(model: Model, design: Design, groups: Ints, seed: int) -> t
 def _as_new_rows(design: Design, rows: Ints) -> Design:
     """Return the rows, with each group that has no others marked as new."""
 
-    def marked(group: GroupTerm) -> GroupTerm:
+    def marked(group: GroupDesign) -> GroupDesign:
         known, codes = len(group.levels), group.codes[rows]
         is_new = np.bincount(np.delete(group.codes, rows), minlength=known)[codes] == 0
         return replace(

@@ -1,15 +1,14 @@
 """Does the model produce data like those it saw? Posterior predictive checks, and impossible values."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hoggfit.arrays import Floats, Ints
 from hoggfit.cores import blocks, parallel_map
+from hoggfit.design import Design
 from hoggfit.distributions.support import YES_OR_NO, Support
-from hoggfit.formula import Design
 from hoggfit.posterior.fit import Fit
 from hoggfit.posterior.rows import RowDraws, keyed_generator
+from hoggfit.results.checks import Impossible, Statistic
 
 _REPLICATES, _CHECKED_ROWS = 200, 5000
 _RANGE_DRAWS, _RANGE_ROWS = 50, 2000
@@ -17,33 +16,6 @@ _RANGE_DRAWS, _RANGE_ROWS = 50, 2000
 _LEAST_RATIO, _LEAST_ZERO_GAP = 1.1, 0.02
 _SPIKE = 2.0
 _TAIL = 0.03  # that of a 94% interval
-_FEW_STRAY, _MANY_STRAY, _UNLIKELY_COUNT = 0.02, 0.1, 7
-
-
-@dataclass(frozen=True)
-class Statistic:
-    observed: float
-    expected: float
-    low: float
-    high: float
-    p: float  # the share of replicates above the data
-    fails: bool
-
-
-@dataclass(frozen=True)
-class Impossible:
-    """Predictions outside the range where the response can lie."""
-
-    stray_intervals: float  # the share of rows whose 94% interval leaves it
-    expected_rows: float  # how many values the model expects outside it, where the table has none
-
-    @property
-    def strays(self) -> bool:
-        return self.stray_intervals > _FEW_STRAY
-
-    @property
-    def fails(self) -> bool:
-        return self.stray_intervals > _MANY_STRAY or (self.strays and self.expected_rows > _UNLIKELY_COUNT)
 
 
 def _sample(rows: RowDraws, most: int) -> Ints:
@@ -68,7 +40,7 @@ def predictive_checks(fit: Fit, design: Design, support: Support) -> dict[str, S
             both = np.stack(
                 [np.broadcast_to(rows.data["y"][sample[block], None], replicated.shape), replicated]
             )
-            centre = values["mu"] if family.has_sigma else family.mean(values)
+            centre = family.centre(values)
             sizes = np.abs(both - centre) / family.spread(values)
             is_zero = (below_zero < both) & (both <= at_zero)
             sums = [each.sum(axis=1) for each in (sizes**2, sizes, is_zero, both <= small)]

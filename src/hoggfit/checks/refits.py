@@ -9,7 +9,7 @@ from scipy import special
 from hoggfit.arrays import Floats, Ints
 from hoggfit.checks.convergence import diagnose
 from hoggfit.cores import blocks, parallel_map
-from hoggfit.formula import Design
+from hoggfit.design import Design
 from hoggfit.inference.arrangement import Arrangement
 from hoggfit.inference.centre import Centre, find_centre, first_point, refine
 from hoggfit.inference.density import Density
@@ -24,7 +24,7 @@ _RHAT_LIMIT, _MOST_DIVERGENT = 1.1, 0.02
 
 
 @dataclass(frozen=True)
-class Estimate:
+class LogEstimate:
     """A log quantity with its Monte Carlo error."""
 
     value: float
@@ -54,7 +54,7 @@ class Refit:
         return bool(np.all(rhat < _RHAT_LIMIT) and self.draws.diverging.mean() < _MOST_DIVERGENT)
 
     @cached_property
-    def log_evidence(self) -> Estimate:
+    def log_evidence(self) -> LogEstimate:
         """Bridge sampling against a Normal in whitened coordinates, up to a constant of the priors."""
         density = self.centre.density
         a, folded = density.arrangement, density.folded
@@ -128,7 +128,7 @@ def average(model: Model, draws: Draws, design: Design, rows: Ints) -> tuple[Flo
     return values, errors
 
 
-def bridge(under_first: Floats, under_second: Floats) -> Estimate:
+def bridge(under_first: Floats, under_second: Floats) -> LogEstimate:
     """Return log(Z1 / Z2), given log(density 1 / density 2) at draws from each (Meng & Wong 1996)."""
     first, second = (
         np.clip(np.nan_to_num(logs, nan=-np.inf), -1e300, 1e300) for logs in (under_first, under_second)
@@ -142,4 +142,4 @@ def bridge(under_first: Floats, under_second: Floats) -> Estimate:
         low, high = (value, high) if returns.sum() > strays.sum() else (low, value)
     overlap = np.sum(strays * (1 - strays)) + np.sum(returns * (1 - returns))
     variance = 1 / max(overlap, 1e-12) - 1 / len(first) - 1 / len(second)
-    return Estimate(value, float(np.sqrt(max(variance, 0.0))))
+    return LogEstimate(value, float(np.sqrt(max(variance, 0.0))))

@@ -4,7 +4,6 @@ import logging
 from collections import Counter
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from hoggfit.arrays import Floats, Ints
 from hoggfit.checks.integration import integrate
 from hoggfit.checks.loo import Loo
 from hoggfit.checks.refits import (
-    Estimate,
+    LogEstimate,
     Refit,
     average,
     bridge,
@@ -20,12 +19,13 @@ from hoggfit.checks.refits import (
     log_likelihood,
     without_one_of_each,
 )
-from hoggfit.formula import Design
+from hoggfit.design import Design
 from hoggfit.inference.arrangement import Arrangement
 from hoggfit.inference.centre import Centre, NoFiniteStart
 from hoggfit.inference.samples import Settings
 from hoggfit.model.parts import Model
 from hoggfit.posterior.fit import Fit
+from hoggfit.results.effort import LooAccount
 
 _BUDGET = 1e6  # divided by the nanoseconds of one gradient, gives the number of refits
 _FEWEST_REFITS, _MOST_REFITS, _FOLDS = 2, 30, 10
@@ -36,7 +36,7 @@ _REFIT_DRAWS = 300
 class _Repair:
     def __init__(self, fit: Fit, model: Model, design: Design, centre: Centre | None, seed: int) -> None:
         self.fit, self.model, self.design, self.centre, self.seed = fit, model, design, centre, seed
-        self.found: dict[int, tuple[str, Estimate]] = {}
+        self.found: dict[int, tuple[str, LogEstimate]] = {}
         self.cdfs: dict[int, Floats] = {}
         self.refits = 0
 
@@ -75,7 +75,7 @@ class _Repair:
         )
         if estimate.error > _PRECISE:  # the two posteriors hardly overlap, so each is bridged to a Normal
             first, second = self.whole.log_evidence, refit.log_evidence
-            indirect = Estimate(first.value - second.value, float(np.hypot(first.error, second.error)))
+            indirect = LogEstimate(first.value - second.value, float(np.hypot(first.error, second.error)))
             estimate = min(estimate, indirect, key=lambda each: each.error)
         self.found[row] = "refit", estimate if refit.is_sound else replace(estimate, error=np.inf)
 
@@ -88,14 +88,14 @@ class _Repair:
             values, errors = average(self.model, refit.draws, self.design, fold)
             errors += 0 if refit.is_sound else np.inf
             self.found |= {
-                row: ("k-fold", Estimate(*both))
+                row: ("k-fold", LogEstimate(*both))
                 for row, *both in zip(fold.tolist(), values, errors, strict=True)
             }
 
 
 def repair_loo(
     fit: Fit, model: Model, design: Design, loo: Loo, centre: Centre | None, seed: int
-) -> tuple[Loo, dict[str, Any]]:
+) -> tuple[Loo, LooAccount]:
     """Return the repaired LOO, and an account of what was done and what is still in doubt."""
     doubtful, work = loo.doubtful, _Repair(fit, model, design, centre, seed)
     if len(doubtful) and fit.converged:
@@ -106,7 +106,7 @@ def repair_loo(
             fit.row_draws(design, 1000), fit.tape, np.r_[doubtful, loo.suspect]
         ).items():
             if not k > min(loo.threshold, 2 / 3) and np.isfinite(value):
-                work.found[row], work.cdfs[row] = ("integration", Estimate(value, 0.0)), cdf
+                work.found[row], work.cdfs[row] = ("integration", LogEstimate(value, 0.0)), cdf
         try:
             _refit_the_rest(
                 work, *(rows[~np.isin(rows, list(work.found))] for rows in (doubtful, loo.suspect))
@@ -120,15 +120,15 @@ def repair_loo(
         elpd[row] = estimate.value
     left = [row for row in doubtful if row not in work.found or not work.found[row][1].error < _DOUBTFUL]
     methods = Counter(method for method, _ in work.found.values())
-    return replace(loo, elpd=elpd, cdfs=work.cdfs), {
-        "method": "+".join(["psis", *methods]),
-        "threshold": loo.threshold,
-        "high_k_rows": len(doubtful),
-        "repaired": dict(methods),
-        "refits": work.refits,
-        "rows_in_doubt": len(left),
-        "lines_in_doubt": design.lines[left[:20]],
-    }
+    return replace(loo, elpd=elpd, cdfs=work.cdfs), LooAccount(
+        method="+".join(["psis", *methods]),
+        threshold=loo.threshold,
+        high_k_rows=len(doubtful),
+        repaired=dict(methods),
+        refits=work.refits,
+        rows_in_doubt=len(left),
+        lines_in_doubt=design.lines[left[:20]].tolist(),
+    )
 
 
 def _refit_the_rest(work: _Repair, rows: Ints, suspect: Ints) -> None:

@@ -4,9 +4,14 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats
+from hoggfit.results.checks import ResidualTests
 
-SIGNIFICANCE = 0.01
+_SIGNIFICANCE = 0.01
 _MOST_ROWS = 50_000  # ample power; what needs more rows to be seen does not matter
+
+
+def is_significant(p: float | None) -> bool:
+    return p is not None and p < _SIGNIFICANCE
 
 
 def enough_rows(count: int) -> slice:
@@ -55,6 +60,6 @@ def tails_test(residuals: Floats) -> tuple[float | None, float | None]:
     return float(kurtosis - 3), float(special.ndtr(-z))
 
 
-def fan_and_tails(residuals: Floats, X: Floats) -> dict[str, float | None]:
+def fan_and_tails(residuals: Floats, X: Floats) -> ResidualTests:
     kurtosis, tails = tails_test(residuals)
-    return {"fan_p": fan_test(residuals, X), "tails_p": tails, "excess_kurtosis": kurtosis}
+    return ResidualTests(fan_test(residuals, X), tails, kurtosis)

@@ -5,26 +5,20 @@ far each row, or each group, pulls a coefficient (the infinitesimal jackknife; G
 """
 
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse, special
 
 from hoggfit.arrays import Floats
 from hoggfit.cores import blocks
-from hoggfit.formula import Design
+from hoggfit.design import Design
+from hoggfit.model.linear import linear_predictor
 from hoggfit.posterior.fit import Fit
 from hoggfit.posterior.rows import RowDraws
+from hoggfit.results.checks import TooNarrow
 
 _LEAST_RATIO, _SIGNIFICANCE = 1.25, 0.002  # at that ratio a 94% interval covers 87%
 _MOST_COEFFICIENTS, _FEWEST_GROUPS = 40, 6
-
-
-@dataclass(frozen=True)
-class TooNarrow:
-    coefficient: str
-    ratio: float  # the robust standard error over the posterior sd
-    factor: str | None  # the grouping whose rows pull together, if single rows do not show it
 
 
 @np.errstate(all="ignore")
@@ -111,8 +105,13 @@ class _Pulls:
 
     def of(self, block: slice, scores: dict[str, Floats]) -> Floats:
         """Return (rows, coefficients), in posterior sds."""
-        covariances = {name: self._rows.predictors[name].X[block] @ self._population[name] for name in scores}
-        for group, (name, effects) in zip(self._rows.groups, self._effects, strict=True):
-            if name in scores:
-                covariances[name] += np.einsum("nk,nkp->np", group.Z[block], effects[group.codes[block]])
+        terms = list(zip(self._rows.groups, self._effects, strict=True))
+        covariances = {
+            name: linear_predictor(
+                self._rows.predictors[name].X[block],
+                self._population[name],
+                [(g.Z[block], g.codes[block], effects) for g, (own, effects) in terms if own == name],
+            )
+            for name in scores
+        }
         return np.sum([scores[name] * covariances[name] for name in scores], axis=0)

@@ -8,8 +8,8 @@ from scipy import special
 from hoggfit.arrays import Floats, Ints
 from hoggfit.checks.loo import Loo
 from hoggfit.cores import parallel_map
-from hoggfit.distributions.families.location_scale import LocationScale
-from hoggfit.formula import Design
+from hoggfit.design import Design
+from hoggfit.distributions.location_scale import LocationScale
 from hoggfit.posterior.fit import Fit
 from hoggfit.posterior.means import steady_means, typical_response
 from hoggfit.posterior.rows import RowDraws
@@ -90,7 +90,7 @@ def _figures(fit: Fit, rows: RowDraws, loo: Loo, chosen: Ints) -> dict[str, Floa
         offsets.std(axis=1) / root / _SCORE_ERROR,
         *(note.std(axis=1) / root / _NOTE_ERROR for note in notes.values()),
     ]
-    centre, scatter = values["mu"] if family.has_sigma else family.mean(values), family.spread(values)
+    centre, scatter = family.centre(values), family.spread(values)
     width = likelihood.transform.inverse(centre + scatter) - likelihood.transform.inverse(centre - scatter)
     return {
         "below": below,

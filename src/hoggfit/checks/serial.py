@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.formula import Design
+from hoggfit.design import Design
+from hoggfit.results.checks import Serial
 
 _LEAST_CORRELATION, _SIGNIFICANCE, _FEWEST_PAIRS, _FEWEST_TIMES = 0.2, 0.005, 12, 4
 _TIME = re.compile(
@@ -17,19 +17,6 @@ _TIME = re.compile(
     r"|occasion|trial|trend|dev|development|lag|epoch|jd|mjd)s?(?:$|[\W_\d])"
 )
 _AGE = re.compile(r"(?:^|[\W_])age(?:$|[\W_])")
-
-
-@dataclass(frozen=True)
-class Serial:
-    time: str
-    within: str | None  # what tells one series from another
-    correlation: float  # at a lag of one
-    may_be_a_bend: bool  # it does not survive a cubic in the time
-
-    @property
-    def inflation(self) -> float:
-        """Roughly how many times too small the variance of a trend is."""
-        return (1 + self.correlation) / (1 - min(self.correlation, 0.99))
 
 
 def serial_correlation(residuals: Floats, design: Design) -> Serial | None:
@@ -66,7 +53,7 @@ def _series(design: Design) -> Iterator[tuple[str, str | None, Ints]]:
     """Yield each predictor that is a time, with each way in which the rows may form series along it."""
     groups = {g.factor: g.codes for predictor in design.predictors.values() for g in predictor.groups}
     grouping = {
-        name for side in design.encoding.formula.sides.values() for g in side.groupings for name in g.columns
+        name for predictor in design.predictors.values() for g in predictor.groups for name in g.inputs
     }
     labels = {
         name: column.codes.astype(np.int64)

@@ -9,6 +9,7 @@ from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any, NoReturn, get_args, get_type_hints
 
+from hoggfit.documents import Json
 from hoggfit.errors import InputError
 from hoggfit.jobs.options import flag, suggest
 
@@ -62,7 +63,7 @@ def add_options(parser: argparse.ArgumentParser, kinds: Sequence[type]) -> None:
         if name == POSITIONAL:
             parser.add_argument(name, help=described)
             continue
-        shape: dict[str, Any] = {"nargs": "?", "const": "true"} if types[name] is bool else {}
+        shape: Json = {"nargs": "?", "const": "true"} if types[name] is bool else {}
         parser.add_argument(flag(name), help=described, **shape)
         # `mlflow run` passes every parameter as `--some_name value`, switches too.
         if spellings := [f"--{name}"] * ("_" in name) + ALIASES.get(name, []):
@@ -80,7 +81,7 @@ def attach_values(words: Sequence[str]) -> list[str]:
     return joined
 
 
-def read_values(given: Mapping[str, str | None], kinds: Sequence[type]) -> dict[str, Any]:
+def read_values(given: Mapping[str, str | None], kinds: Sequence[type]) -> Json:
     """Return typed values: the file's, overridden by the command's. An empty value is one not given."""
     types = _types(kinds)
     texts = {name: text for name, text in given.items() if text}

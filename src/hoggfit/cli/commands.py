@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
+from hoggfit.documents import Json
 from hoggfit.files import partial_pattern
 from hoggfit.jobs.options import (
     ExportOptions,
@@ -20,7 +20,7 @@ from hoggfit.memory import memory_errors
 from hoggfit.table.options import ReadOptions
 from hoggfit.workflow.options import FitOptions
 
-type Summary = dict[str, Any]
+type Summary = Json
 
 
 @dataclass(frozen=True)

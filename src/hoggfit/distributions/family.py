@@ -1,18 +1,19 @@
 """What every likelihood provides."""
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
 from hoggfit.arrays import Bools, Floats
-from hoggfit.distributions.prior import Prior
+from hoggfit.discovery import defined_in, look_up
+from hoggfit.distributions.link import Link
+from hoggfit.distributions.parameter import Parameter
+from hoggfit.distributions.response import Response
 from hoggfit.distributions.support import REALS, Support
+from hoggfit.documents import StoredByName
 
-type Link = Literal["identity", "log", "logit"]
 # "mu" (the location, on the response's scale), the family's own parameters, and whichever of
 # "weights", "se" and "trials" were given. All broadcast together, as NumPy or PyTensor arrays.
 type Values = Mapping[str, Any]
@@ -20,39 +21,27 @@ type Values = Mapping[str, Any]
 type Violation = tuple[Bools, str, str, str]
 
 
-@dataclass(frozen=True)
-class Scales:
-    """Where the response lies and how far it spreads, on its own scale and unmoved by a wild value."""
-
-    centre: float
-    spread: float
-    weight: float  # the mean weight, by which a row's variance is divided
-
-
-@dataclass(frozen=True)
-class Parameter:
-    """A parameter of the likelihood besides its location."""
-
-    name: str
-    default_prior: Callable[[Scales], Prior]
-    floor: float = 0.0
-    ceiling: float = math.inf
-    # A place or a scale is in the response's units. A scale is never finer than the response was recorded.
-    kind: Literal["place", "scale", "shape"] = "shape"
-
-
-class Family(ABC):
-    name: str
+class Family(StoredByName, ABC):
     title: str
     reading = ""  # what the report says of its parameters
-    link: Link
-    parameters: tuple[Parameter, ...] = ()
+    link: Link  # the location's usual one, which spans just the values that the location can take
+    location_name: str | None = None  # for a reader, where it is neither the mean nor the median
+    location_is_median = False  # so it follows the middle of a group's rows, and not their average
+    parameters: tuple[Parameter, ...] = ()  # besides the location
+    dispersion: Parameter | None = None  # the one that varies in a heteroscedastic model
+    degrees_of_freedom: Parameter | None = None
     roles: tuple[str, ...] = ("weights",)
     rivals: tuple[str, ...] = ()  # the models that its ladder goes on to
     support: Support = REALS
     is_count = False
     is_robust = False  # discounts far points, so the posterior may have several modes
     outlier_discount = 1.0  # a row that is discounted more than this is an outlier
+    outlier_label = ""  # what a plot calls such a row
+    discount_is_probability = False  # that the row follows another law
+
+    @classmethod
+    def named(cls, name: str) -> "Family":
+        return look_up(families(), name, "likelihood")
 
     @property
     def is_discrete(self) -> bool:
@@ -60,8 +49,20 @@ class Family(ABC):
         return self.support.step > 0
 
     @property
-    def has_sigma(self) -> bool:
-        return any(parameter.name == "sigma" for parameter in self.parameters)
+    def scale(self) -> Parameter | None:
+        """The dispersion, if it is in the response's units. Only then can the response be transformed."""
+        return self.dispersion if self.dispersion and self.dispersion.kind == "scale" else None
+
+    def parameter(self, name: str) -> Parameter:
+        return next(each for each in self.parameters if each.name == name)
+
+    def accepts(self, link: Link) -> bool:
+        """A link may keep the location above 0, but may set it no other limit that it lacks."""
+        return link.lower <= max(self.link.lower, 0) and link.upper >= self.link.upper
+
+    def suits(self, response: Response) -> bool:
+        """Whether the default ladder should try it, after the Normal rungs."""
+        return False
 
     @abstractmethod
     def distribution(self, pm: Any, p: Values) -> Any:
@@ -100,6 +101,10 @@ class Family(ABC):
     def mean(self, p: Values) -> Floats:
         return p["mu"]
 
+    def centre(self, p: Values) -> Floats:
+        """Return what residuals are measured from."""
+        return p["mu"] if self.scale else self.mean(p)
+
     def mean_of_exp(self, p: Values, rate: float) -> Floats | None:
         """Return E[exp(rate * y)], or None where it does not exist."""
         return None
@@ -113,25 +118,13 @@ class Family(ABC):
         return 0.0
 
 
-def apply_link(link: Link, mu: Any, xp: Any = np) -> Any:
-    if link == "identity":
-        return mu
-    return xp.log(mu) if link == "log" else xp.log(mu) - xp.log1p(-mu)
+def families() -> dict[str, Family]:
+    return defined_in(f"{__package__}.families", "FAMILY", "name")
 
 
-def invert_link(link: Link, eta: Any, xp: Any = np) -> Any:
-    if link == "identity":
-        return eta
-    if link == "log":
-        return xp.exp(eta)
-    return 1 / (1 + np.exp(-eta)) if xp is np else xp.sigmoid(eta)
-
-
-def link_slope(link: Link, mu: Floats) -> Any:
-    """Return the derivative of "mu" by its linear predictor."""
-    if link == "identity":
-        return 1.0
-    return mu if link == "log" else mu * (1 - mu)
+def all_parameters() -> dict[str, Parameter]:
+    """Return those of every family, besides the location."""
+    return {each.name: each for family in families().values() for each in family.parameters}
 
 
 def not_whole(values: Floats) -> Bools:

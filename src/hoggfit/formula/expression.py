@@ -5,15 +5,19 @@ import math
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
+from hoggfit.errors import InputError
 from hoggfit.formula.syntax import Node
 
-FUNCTIONS = ("I", "log", "log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sin", "cos", "tanh")
-TERM_FUNCTIONS = ("C", "factor", "poly", "bs", "scale", "center")
+_OF_SEVERAL = {"min": "minimum", "max": "maximum"}  # row by row
+FUNCTIONS = (
+    *("I", "log", "log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sin", "cos", "tanh"),
+    *_OF_SEVERAL,
+)
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -29,22 +33,38 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "!=": lambda a, b: ((a < b) | (a > b)) * 1.0,
 }
 _INSTEAD = {
-    "offset": "For offset(log(e)), give the column as --exposure e.",
     "cbind": "Put the successes on the left and give the number of trials as --trials.",
     "trials": "Give the column as --trials.",
     "weights": "Give the column as --weights.",
     "se": "Give the column as --se.",
     "ln": "log() is the natural logarithm.",
     "as.factor": "Write C().",
-    "gr": "It belongs after a bar, as in (1 | gr(region, by=type)).",
     **dict.fromkeys(("s", "ns", "cr", "te"), "For a smooth effect write bs(x, df=5)."),
-    **dict.fromkeys(TERM_FUNCTIONS, "It can only be a term of its own, or part of an interaction."),
+    "pmin": "Write min().",
+    "pmax": "Write max().",
 }
 _NOT_ARITHMETIC = {
     "bar": "a bar belongs in a group term, as in y ~ x + (1 | g). For trials or errors use --trials or --se.",
     "interaction": '":" is not arithmetic. Multiply with "*".',
     "string": "quoted text cannot be used here. A column name goes in back-quotes, as in `claim amount`.",
 }
+
+
+class UnknownFunction(InputError):
+    """A caller that knows of more functions than arithmetic does can raise it again, with a better hint."""
+
+    call: Node
+
+    @classmethod
+    def at(cls, call: Node, term_functions: Mapping[str, str]) -> "UnknownFunction":
+        """`term_functions` says where each belongs."""
+        known = {name.lower(): name for name in (*FUNCTIONS, *term_functions)}
+        near = difflib.get_close_matches(call.value.lower().rpartition(".")[2], known, 1)
+        guess = f"Did you mean {known[near[0]]}()?" if near else f"Known: {', '.join(known.values())}."
+        hint = {**_INSTEAD, **term_functions}.get(call.value, guess)
+        error = cls(*call.error(f"{call.value}() cannot be used here. {hint}").args)
+        error.call = call
+        return error
 
 
 @dataclass(frozen=True)
@@ -98,11 +118,11 @@ def _check(node: Node) -> None:
     if node.kind != "call":
         return
     if node.value not in FUNCTIONS:
-        known = {name.lower(): name for name in FUNCTIONS + TERM_FUNCTIONS}
-        near = difflib.get_close_matches(node.value.lower().rpartition(".")[2], known, 1)
-        hint = f"Did you mean {known[near[0]]}()?" if near else f"Known: {', '.join(known.values())}."
-        raise node.error(f"{node.value}() cannot be used here. {_INSTEAD.get(node.value, hint)}")
-    if len(node.children) != 1:
+        raise UnknownFunction.at(node, {})
+    if node.value in _OF_SEVERAL:
+        if len(node.children) < 2:
+            raise node.error(f"{node.value}() compares values row by row, as in {node.value}(x, 100).")
+    elif len(node.children) != 1:
         raise node.error(f"{node.value}() takes one argument.")
 
 
@@ -121,6 +141,9 @@ def _evaluate(node: Node, values: Mapping[str, Any], xp: Any) -> Any:
         return np.float64(math.pi if is_pi(node) else node.value)
     if node.is_name:
         return values[node.value]
+    if node.is_call(*_OF_SEVERAL):
+        operands = [_evaluate(child, values, xp) for child in node.children]
+        return reduce(getattr(xp, _OF_SEVERAL[node.value]), operands)
     result = _evaluate(node.children[0], values, xp)
     for sign, child in zip(node.operators, node.children[1:], strict=True):
         right = _evaluate(child, values, xp)

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+from hoggfit.documents import unstored
 from hoggfit.errors import InputError
 from hoggfit.formula.limits import MAX_CHARACTERS, MAX_NESTING
 
@@ -42,9 +43,9 @@ class Node:
     value: str = ""
     children: tuple["Node", ...] = ()
     operators: tuple[str, ...] = ()
-    source: str = field(default="", compare=False, repr=False)
-    start: int = field(default=0, compare=False)
-    end: int = field(default=0, compare=False)
+    source: str = unstored("")
+    start: int = unstored(0)
+    end: int = unstored(0)
 
     @property
     def is_name(self) -> bool:
@@ -63,6 +64,9 @@ class Node:
         shapes = {"call": "{0}({1})", "brackets": "({1})", "list": "[{1}]", "keyword": "{0}={1}"}
         shape = '"{0}"' if self.kind == "string" else shapes.get(self.kind, "{0}{1}")
         return shape.format(self.value, ", ".join(parts))
+
+    def is_call(self, *functions: str) -> bool:
+        return self.kind == "call" and self.value in functions
 
     def walk(self) -> Iterator["Node"]:
         yield self

@@ -72,8 +72,9 @@ def _density_at(arrangement: Arrangement, point: Point) -> Density | None:
 def _jitter(a: Arrangement) -> Floats:
     """Return the draws to average over, one per row; each is used with both signs."""
     model, rng = a.model, np.random.default_rng(0)
-    # A sigma that varies would shrink to nothing at a row that the mean can pass through.
-    located = int(np.sum(model.free < model.slots["sigma"].start)) if "sigma" in model.slots else 0
+    # A scatter that varies would shrink to nothing at a row that the mean can pass through.
+    after_locations = min((model.slots[name].start for name in model.likelihood.modelled), default=0)
+    located = int(np.sum(model.free < after_locations))
     if located * a.cost > _JITTER_BUDGET:
         located = 0
     count = 2 ** int(np.ceil(np.log2(max(located, 1))))

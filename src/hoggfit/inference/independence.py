@@ -14,6 +14,7 @@ from hoggfit.inference.samples import Declined, Progress, Samples, Settings
 from hoggfit.kernels.psis import smooth
 from hoggfit.kernels.row_kernels import OverDraws
 from hoggfit.kernels.trace import tape_of
+from hoggfit.model.linear import linear_predictor
 from hoggfit.model.parts import Model
 
 _PILOT, _BURN = 256, 10
@@ -98,7 +99,9 @@ def total_log_likelihood(model: Model, population: Floats) -> Floats:
                 rows = slice(first, min(first + 96, stretch.stop))
                 linear = np.empty((len(model.linears), rows.stop - first, part.shape[1]))
                 for out, each in zip(linear, model.linears, strict=True):
-                    np.matmul(each.basis.columns[:, rows].T, part[model.slots[each.predictor]], out=out)
+                    linear_predictor(
+                        each.basis.columns[:, rows].T, part[model.slots[each.predictor]], out=out
+                    )
                 sums += kernel(first, linear).sum(axis=0)
             progress.advance(stretch.stop - stretch.start)
             return sums

@@ -6,19 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hoggfit.arrays import Floats
-from hoggfit.distributions.family import apply_link
+from hoggfit.distributions.parameter import LOCATION
 from hoggfit.inference.arrangement import Arrangement
 from hoggfit.inference.bounds import bound_of, unbounded
 from hoggfit.inference.centre import Centre, NoFiniteStart, find_centre, first_point, refine
 from hoggfit.inference.split_groups import find_splits, leap_across
-from hoggfit.model.defaults import rough_location
-from hoggfit.model.parts import Model
-from hoggfit.model.start import fit_coefficients, start_from
+from hoggfit.inference.trimming import KEPT_SHARE, trimmed_starts
+from hoggfit.model.defaults import own_estimates
+from hoggfit.model.start import fit_coefficients
 
-_ROWS, _SUBSETS, _STARTS = 1000, 60, 3
-_KEPT_SHARE = 0.4  # under half, so that two equal clusters can each give a line
 _NEGLIGIBLE = np.log(1e-3)
 _MOST_SPLITS = 64
+_APART = 2.0  # posterior sds, beyond which two centres are two modes
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def find_modes(arrangement: Arrangement) -> Modes:
         return -np.nan_to_num(centre.log_mass, nan=-np.inf)
 
     if model.linears[0].names:
-        search(_trimmed_starts(model, found[0].density.whitening.point.population))
+        search(trimmed_starts(model, found[0].density.whitening.point.population))
         search(_through_outliers(min(found, key=by_mass)))
     best, *rest = sorted(found, key=by_mass)
     best = refine(best)
@@ -92,11 +91,11 @@ def _through_outliers(centre: Centre) -> list[Floats]:
     rows = np.flatnonzero(
         family.discount(family.row_notes(values, model.data["y"])) > family.outlier_discount
     )
-    if len(rows) <= max(len(model.linears[0].names), _KEPT_SHARE / 2 * model.n_rows):
+    if len(rows) <= max(len(model.linears[0].names), KEPT_SHARE / 2 * model.n_rows):
         return []
-    target = apply_link(model.likelihood.link, rough_location(model.likelihood, model.data))
+    target = own_estimates(model.likelihood, model.data)
     start = point.population.copy()
-    start[model.slots["mu"]] = fit_coefficients(model.linears[0], target, rows)
+    start[model.slots[LOCATION]] = fit_coefficients(model.linears[0], target, rows)
     return [start]
 
 
@@ -116,42 +115,4 @@ def _offset(centre: Centre, other: Centre) -> Floats:
 
 
 def _are_apart(first: Centre, second: Centre) -> bool:
-    return all(np.linalg.norm(_offset(*pair)) > 2 for pair in ((first, second), (second, first)))
-
-
-def _trimmed_starts(model: Model, fitted: Floats) -> list[Floats]:
-    """Return starts from least trimmed squares (Rousseeuw & Van Driessen 2006) that differ from the fit."""
-    rng = np.random.default_rng(0)
-    linear, rows = model.linears[0], rng.permutation(model.n_rows)[:_ROWS]
-    target = apply_link(model.likelihood.link, rough_location(model.likelihood, model.data))
-    X, y = linear.basis.columns[:, rows].T, target[rows]
-    width, keep = X.shape[1], min(len(rows), int(_KEPT_SHARE * len(rows)) + X.shape[1])
-    # Subsets of `width` rows are seldom all clean when there are many columns, so fewer are tried.
-    weights = np.zeros((max(2, min(_SUBSETS, 600 // width**2 + 8) if width < 40 else 2), len(rows)))
-    for subset in weights[1:]:
-        subset[rng.permutation(len(rows))[: width + 1]] = 1
-    weights[0, np.argsort((X**2).sum(axis=1))[:keep]] = 1  # the rows of least leverage
-    ridge = 1e-8 * np.diag((X**2).sum(axis=0) + 1e-300)
-    for _ in range(4):
-        weighted = X.T * weights[:, None, :]
-        lines = (
-            np.linalg.solve(
-                weighted @ X + ridge, (weighted @ (y - np.median(y) * linear.is_centred))[..., None]
-            )[..., 0]
-            @ X.T
-        )
-        lines += np.median(y) * linear.is_centred
-        squares = (lines - y) ** 2
-        weights = (squares <= np.partition(squares, keep - 1, axis=1)[:, keep - 1, None]).astype(float)
-    losses = (weights * squares).sum(axis=1)
-    known, starts = [X @ fitted[model.slots["mu"]]], []
-    for index in np.argsort(losses):
-        tolerance = 2.5 * np.sqrt((weights * squares)[index].max())
-        if losses[index] < 6 * losses.min() and all(
-            np.sqrt(np.mean((lines[index] - k) ** 2)) > tolerance for k in known
-        ):
-            known.append(lines[index])
-            starts.append(
-                start_from(model, {"mu": fit_coefficients(linear, target, rows[weights[index] > 0])})
-            )
-    return starts[:_STARTS]
+    return all(np.linalg.norm(_offset(*pair)) > _APART for pair in ((first, second), (second, first)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.distributions.family import apply_link
+from hoggfit.distributions.parameter import LOCATION
 from hoggfit.inference.arrangement import Arrangement
 from hoggfit.inference.centre import Centre
 from hoggfit.inference.density import Density
@@ -36,10 +36,10 @@ def find_splits(arrangement: Arrangement, point: Point) -> list[Split]:
     linear, scalars = model.linear_values(point.population, effects), model.scalar_values(point.population)
     values, family, y = likelihood.values(linear, scalars, model.data), likelihood.family, model.data["y"]
     strays = np.flatnonzero(family.discount(family.row_notes(values, y)) > family.outlier_discount)
-    gaps = apply_link(likelihood.link, y[strays]) - linear["mu"][strays]
+    gaps = (likelihood.link.forward(y) - likelihood.offset(LOCATION, model.data) - linear[LOCATION])[strays]
     found: dict[tuple[int, int], Split] = {}
     for index, term in enumerate(model.varying):
-        if term.predictor != "mu" or term.names[0] != "1":
+        if term.predictor != LOCATION or term.names[0] != "1":
             continue
         sizes = np.bincount(term.codes, minlength=len(term.levels))
         enough = np.bincount(term.codes[strays], minlength=len(sizes)) >= _LEAST_SHARE * sizes
@@ -50,7 +50,7 @@ def find_splits(arrangement: Arrangement, point: Point) -> list[Split]:
             continue
         owners, members = _members(term.codes, levels)
         moved = {name: each[members, None] for name, each in linear.items()}
-        moved["mu"] = moved["mu"] + shifts[owners, None] * _PATH
+        moved[LOCATION] = moved[LOCATION] + shifts[owners, None] * _PATH
         data = {name: each[members, None] for name, each in model.data.items()}
         heights = np.zeros((len(levels), len(_PATH)))
         np.add.at(heights, owners, tape_of(likelihood).log_likelihood(moved, scalars, data))

@@ -1,9 +1,8 @@
 """What a summary says of the registry, for callers that import nothing heavy."""
 
-from typing import Any
-
+from hoggfit.documents import Json
 from hoggfit.tracking.registry import CHALLENGER
 
 
-def is_held(summary: dict[str, Any]) -> bool:
+def is_held(summary: Json) -> bool:
     return bool(summary.get("registry", {}).get("alias") == CHALLENGER)

@@ -3,13 +3,13 @@
 import logging
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from hoggfit.bundle import split_rows
+from hoggfit.documents import Json
 from hoggfit.errors import InputError
 from hoggfit.jobs.options import PlotsOptions
+from hoggfit.jobs.painter import draw_ladder, draw_model
 from hoggfit.leftovers import scratch_folder
-from hoggfit.plots import draw_ladder, draw_model
 from hoggfit.posterior import load_fit
 from hoggfit.table import Table, read_table
 from hoggfit.table.options import ReadOptions
@@ -23,7 +23,7 @@ from hoggfit.workflow.problem import Problem, prepare
 log = logging.getLogger("hoggfit")
 
 
-def redraw(options: PlotsOptions, reading: ReadOptions) -> dict[str, Any]:
+def redraw(options: PlotsOptions, reading: ReadOptions) -> Json:
     with store_errors():
         run = lookup.find_run(options.run, options.experiment, allow_failed=options.run != "latest")
         if run.kind == "model" and run.parent_id:
@@ -44,7 +44,7 @@ def redraw(options: PlotsOptions, reading: ReadOptions) -> dict[str, Any]:
     return {"run_id": run.run_id, "output": options.output}
 
 
-def _training_table(summary: dict[str, Any], data: str | None, reading: ReadOptions) -> Table:
+def _training_table(summary: Json, data: str | None, reading: ReadOptions) -> Table:
     if not (source := data or summary["data_path"]):
         raise InputError("This run was trained on a DataFrame. Save it as Parquet, and give it with --data.")
     given = {name: value for name, value in asdict(reading).items() if value is not None}
@@ -52,7 +52,7 @@ def _training_table(summary: dict[str, Any], data: str | None, reading: ReadOpti
     return read_table(source, ReadOptions(**(stored | given)))
 
 
-def _same_problem(ladder: dict[str, Any], table: Table) -> Problem:
+def _same_problem(ladder: Json, table: Table) -> Problem:
     if "segment" in ladder:
         table = table.take(split_rows(table, ladder["by"]).get(ladder["segment"], slice(0)))
     problem = prepare(table, FitOptions(**ladder["options"]))
@@ -65,7 +65,7 @@ def _same_problem(ladder: dict[str, Any], table: Table) -> Problem:
     return problem
 
 
-def _draw(ladder: dict[str, Any], problem: Problem, folder: Path, scratch: Path, upload: bool) -> None:
+def _draw(ladder: Json, problem: Problem, folder: Path, scratch: Path, upload: bool) -> None:
     fits, drawn = {}, {ladder["run_id"]: folder / "ladder" if upload else folder}
     for name, model in ladder["models"].items():
         log.info("Drawing %s", name)

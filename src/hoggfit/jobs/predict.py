@@ -7,17 +7,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from hoggfit.bundle import Scorer
+from hoggfit.documents import Json, to_json
 from hoggfit.errors import InputError
 from hoggfit.jobs.options import ModelOptions, PredictOptions
 from hoggfit.jobs.references import load_model
 from hoggfit.jobs.totals import Total, Totals, row_draws, sum_batch
 from hoggfit.jobs.workers import in_order
-from hoggfit.posterior.record import plain
+from hoggfit.results.estimates import Scores
 from hoggfit.table import ReadOptions, Table, output_format, read_batches, write_table
 from hoggfit.tracking import runs
 from hoggfit.tracking.lookup import StoredRun
@@ -42,7 +42,7 @@ class Scoring:
 class Batch:
     rows: pd.DataFrame
     added: pd.DataFrame  # the same rows' predictions alone, by line
-    scores: dict[str, Any] | None
+    scores: Scores | None
     totals: dict[str, Total]
 
 
@@ -50,35 +50,35 @@ class Batch:
 class Tally:
     totals: Totals
     status: Counter[str] = field(default_factory=Counter)
-    scores: list[dict[str, Any]] = field(default_factory=list)
-    preview: list[dict[str, Any]] = field(default_factory=list)
+    scores: list[Scores] = field(default_factory=list)
+    preview: list[Json] = field(default_factory=list)
 
     def passing(self, batches: Iterable[Batch]) -> Iterator[pd.DataFrame]:
         for number, batch in enumerate(batches):
             self.status.update(batch.added["pred_status"].value_counts().to_dict())
             self.totals.add(batch.totals)
-            if batch.scores and batch.scores["rows"]:
+            if batch.scores and batch.scores.rows:
                 self.scores.append(batch.scores)
             if number:
                 log.info("Scored %s rows", f"{self.status.total():,}")
             else:
-                self.preview = plain(batch.added.head(PREVIEW_ROWS).reset_index().to_dict("records"))
+                self.preview = to_json(batch.added.head(PREVIEW_ROWS).reset_index().to_dict("records"))
             yield batch.rows
 
-    def pooled_scores(self) -> dict[str, Any] | None:
+    def pooled_scores(self) -> Json | None:
         if not self.scores:
             return None
         batches = pd.DataFrame(self.scores, dtype=float)
         share = batches["rows"] / batches["rows"].sum()
         pooled = {name: share @ batches[name] for name in ("log_score", "coverage")}
-        return plain(
+        return to_json(
             {"rows": int(batches["rows"].sum()), "rmse": math.sqrt(share @ batches["rmse"] ** 2), **pooled}
         )
 
 
 def predict(
     chosen: ModelOptions, job: PredictOptions, reading: ReadOptions, launcher: str | None = None
-) -> dict[str, Any]:
+) -> Json:
     _check_outputs(job)
     tables = read_batches(job.data, reading, BATCH_ROWS)
     first = next(tables)  # a bad file is refused before the store is opened
@@ -93,7 +93,7 @@ def predict(
     else:
         for _ in scored:
             pass
-    summary: dict[str, Any] = {
+    summary: Json = {
         "model": model.name,
         "model_run_id": run and run.run_id,
         "output": job.output,
@@ -145,7 +145,7 @@ def _what_is_summed(model: Scorer, table: Table) -> str:
     return f"{column} × {response}" if column and table.has(column) else response
 
 
-def _finish_totals(totals: Totals, job: PredictOptions, prob: float) -> list[dict[str, Any]]:
+def _finish_totals(totals: Totals, job: PredictOptions, prob: float) -> list[Json]:
     described = totals.describe(prob)
     if unscored := described[-1]["rows_unscored"]:
         log.warning(
@@ -159,7 +159,7 @@ def _finish_totals(totals: Totals, job: PredictOptions, prob: float) -> list[dic
 
 
 def _log_scores(
-    summary: dict[str, Any], job: PredictOptions, run: StoredRun | None, launcher: str | None
+    summary: Json, job: PredictOptions, run: StoredRun | None, launcher: str | None
 ) -> str | None:
     """The rows are already written, so a store that fails now costs only a notice."""
     if not summary["scores"] or not (run or launcher):

@@ -4,9 +4,9 @@ import logging
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from hoggfit.bundle import WHOLE, Bundle, Scorer
+from hoggfit.documents import Json
 from hoggfit.errors import InputError
 from hoggfit.files import atomic_folder, partial_pattern
 from hoggfit.jobs.options import ModelOptions
@@ -30,7 +30,7 @@ def load_model(options: ModelOptions, export_to: Path | None = None) -> tuple[Sc
         return model, run
 
 
-def export(options: ModelOptions, output: str) -> dict[str, Any]:
+def export(options: ModelOptions, output: str) -> Json:
     """Copy a model to a plain folder, which can be scored with no store."""
     folder = Path(output)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -62,7 +62,7 @@ def _find(options: ModelOptions, scratch: Path) -> tuple[Bundle, StoredRun | Non
         return Bundle({WHOLE: [(lookup.fetch(run.run_id, POSTERIOR, scratch), 1.0)]}), run
 
 
-def bundle_of(summary: dict[str, Any], options: ModelOptions, scratch: Path) -> Bundle:
+def bundle_of(summary: Json, options: ModelOptions, scratch: Path) -> Bundle:
     """Return the fits that a run's summary names, with their training rows."""
     if not summary["best"] and not options.allow_failed:
         raise InputError(
@@ -83,7 +83,7 @@ def bundle_of(summary: dict[str, Any], options: ModelOptions, scratch: Path) -> 
     return Bundle(parts, summary["by"] if "segments" in summary else None)
 
 
-def _choose(ladder: dict[str, Any], options: ModelOptions) -> dict[str, float]:
+def _choose(ladder: Json, options: ModelOptions) -> dict[str, float]:
     models = {name: model for name, model in ladder.get("models", {}).items() if name != "ols"}
     if ladder["best"] not in models:
         if not options.allow_failed or not models:

@@ -10,6 +10,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hoggfit.design import encode_new_rows
+from hoggfit.documents import Json
 from hoggfit.jobs.options import TrainOptions, as_arguments
 from hoggfit.table.options import ReadOptions
 from hoggfit.version import __version__
@@ -30,7 +32,7 @@ class Request:
         """Equal for the same `rows_digest`, specification and version."""
         return digest([rows, asdict(self.fit), self.job.by, __version__])
 
-    def provenance(self) -> dict[str, Any]:
+    def provenance(self) -> Json:
         """The summary's entries that say how to make the run again."""
         words = as_arguments(TrainOptions(self.job.data or "TABLE", by=self.job.by), self.fit, self.read)
         return {
@@ -43,7 +45,7 @@ class Request:
 
 def rows_digest(problem: "Problem") -> str:
     """`data_hash`, with what does not enter the fit: the data that scores it, and how many rows it drops."""
-    held = problem.held_out and problem.design.encoding.apply(problem.held_out).data_hash()
+    held = problem.held_out and encode_new_rows(problem.design.encoding, problem.held_out).data_hash()
     clusters = None if problem.clusters is None else problem.clusters.tolist()
     return digest([problem.data_hash, held, clusters, len(problem.design.dropped_lines)])
 

@@ -3,14 +3,13 @@
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
+from hoggfit.documents import Json, to_json
 from hoggfit.errors import InputError
 from hoggfit.files import write_json
 from hoggfit.jobs.options import ModelOptions
 from hoggfit.jobs.references import bundle_of
 from hoggfit.jobs.staging import finite
-from hoggfit.posterior.record import plain
 from hoggfit.retraining import NO_SUSPECTS, Candidate, Decision, Ledger, incomparable, judge
 from hoggfit.table import Table
 from hoggfit.tracking import lookup, registry, runs
@@ -22,11 +21,9 @@ from hoggfit.workflow.options import FitOptions
 LEDGER = "ledger.npz"
 
 
-def register(
-    tracker: Tracker, name: str, force: bool, summary: dict[str, Any], table: Table, fingerprint: str
-) -> dict[str, Any]:
+def register(tracker: Tracker, name: str, force: bool, summary: Json, table: Table, fingerprint: str) -> Json:
     """Return the summary with the outcome under "registry". The run must already be logged whole."""
-    entry: dict[str, Any] = {"name": name, "version": None, "alias": None}
+    entry: Json = {"name": name, "version": None, "alias": None}
     if "model_uri" in summary:
         entry |= _enter(tracker, name, force, summary, table, fingerprint)
     else:
@@ -40,9 +37,7 @@ def register(
     return summary
 
 
-def _enter(
-    tracker: Tracker, name: str, force: bool, summary: dict[str, Any], table: Table, fingerprint: str
-) -> dict[str, Any]:
+def _enter(tracker: Tracker, name: str, force: bool, summary: Json, table: Table, fingerprint: str) -> Json:
     """The version is made last, so that a fault in judging leaves none without an outcome."""
     challenger = _load(tracker, summary)
     while True:  # again only if another job changed the champion meanwhile
@@ -88,8 +83,8 @@ def _reason(decision: Decision, champion: Version | None, nights_held: int) -> s
     )
 
 
-def _figures(decision: Decision) -> dict[str, Any]:
-    figures: dict[str, Any] = {"principles_failed": [each.principle.value for each in decision.findings]}
+def _figures(decision: Decision) -> Json:
+    figures: Json = {"principles_failed": [each.principle.value for each in decision.findings]}
     if decision.evidence:
         figures |= asdict(decision.evidence)
     if decision.comparisons:  # of the new rows, where there are any
@@ -97,10 +92,10 @@ def _figures(decision: Decision) -> dict[str, Any]:
             "score_diff": decision.comparisons[-1].total,
             "score_diff_se": decision.comparisons[-1].error,
         }
-    return plain(figures)
+    return to_json(figures)
 
 
-def _load(tracker: Tracker, summary: dict[str, Any]) -> Candidate:
+def _load(tracker: Tracker, summary: Json) -> Candidate:
     """Load from the store, with the training rows, which also proves that what was logged can be read."""
     model = tracker.call(bundle_of, summary, ModelOptions(), tracker.scratch).load()
     ladder = next(each for each in (summary, *summary.get("segments", {}).values()) if "options" in each)

@@ -3,15 +3,17 @@
 import logging
 import tempfile
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from hoggfit.bundle import Bundle, split_rows
+from hoggfit.distributions.support import YES_OR_NO
+from hoggfit.documents import Json
 from hoggfit.errors import InputError, name_lines
 from hoggfit.files import atomic_folder
 from hoggfit.jobs.request import Request, digest, rows_digest
@@ -49,8 +51,8 @@ class Split:
 @dataclass(frozen=True)
 class Task:
     problem: Problem
-    record: dict[str, Any]
-    provenance: dict[str, Any]
+    record: Json
+    provenance: Json
 
 
 class _SegmentNotices(logging.Filter):
@@ -105,10 +107,10 @@ def prepare_segments(table: Table, options: FitOptions, by: str) -> Split:
             log.info("Checking the segments by %s: %d to go", by, len(positions) - number)
         attempt(label, options)
     # A thin segment may hold just two values of a response that has many. That does not make it binary.
-    binary = [label for label, problem in problems.items() if problem.plan.first.likelihood == "bernoulli"]
-    if len(binary) < len(problems):
-        for label in binary:
-            attempt(label, replace(options, family="normal"))
+    firsts = {label: problem.plan.first for label, problem in problems.items()}
+    if others := Counter(first for first in firsts.values() if first.family.support != YES_OR_NO):
+        for label in (label for label, first in firsts.items() if first not in others):
+            attempt(label, replace(options, family=others.most_common(1)[0][0].name))
     if not problems:
         label, message = next(iter(refusals.items()))
         is_general = len(set(refusals.values())) == 1
@@ -185,7 +187,7 @@ def _task(request: Request, split: Split, label: str) -> Task:
     return Task(problem, record, request.provenance() | {"by": split.by, "segment": label})
 
 
-def _failure(label: str, message: str) -> dict[str, Any]:
+def _failure(label: str, message: str) -> Json:
     log.warning('Segment "%s" failed: %s', label, message)
     return {"status": "failed", "error": message, "best": None}
 
@@ -197,9 +199,7 @@ def _unpack(files: dict[str, bytes], folder: Path) -> None:
             (partial / name).write_bytes(content)
 
 
-def _stage_overview(
-    run: RunFolder, request: Request, split: Split, segments: dict[str, dict[str, Any]]
-) -> None:
+def _stage_overview(run: RunFolder, request: Request, split: Split, segments: dict[str, Json]) -> None:
     failed = [label for label, segment in segments.items() if not segment["best"]]
     used = sum(segment["rows_used"] for segment in segments.values() if segment["best"])
     counts = {"rows_used": used, "rows_dropped": split.n_rows - used}
@@ -212,6 +212,7 @@ def _stage_overview(
     write_table([pd.DataFrame(rows)], run.artifacts / "segments.csv")
     run.write_summary(
         {"formula": request.fit.formula, "by": split.by, "best": best, **counts, "failed_segments": failed}
+        | {"checks_pass": all(segment.get("checks_pass") for segment in segments.values())}
         | request.provenance()
         | {"segments": segments}
     )

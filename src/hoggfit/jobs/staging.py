@@ -5,11 +5,11 @@ import math
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from hoggfit.bundle import WHOLE, Bundle
+from hoggfit.documents import Json, to_json
 from hoggfit.files import write_json
 from hoggfit.posterior import Fit, OlsFit
 from hoggfit.table import write_table
@@ -42,18 +42,18 @@ def _stage_model(child: RunFolder, fit: Fit | OlsFit, data_hash: str) -> None:
         tags |= {"model_family": fit.family.name, "converged": str(fit.converged).lower()}
         if fit.groups is not None:
             write_table([fit.groups], child.artifacts / "groups.csv")
-        write_json(child.artifacts / "tries.json", fit.record["tries"])
+        write_json(child.artifacts / "tries.json", to_json(fit.record.tries))
     child.describe(
         name=fit.name,
         entry=["models", fit.name],
         params=fit.params(),
-        metrics=finite(fit.metrics()),
+        metrics=finite(fit.record.metrics()),
         tags=tags,
         status="FINISHED",
     )
 
 
-def stage_verdict(run: RunFolder, summary: dict[str, Any], with_model: bool) -> None:
+def stage_verdict(run: RunFolder, summary: Json, with_model: bool) -> None:
     """Write what is known only when the ladder is complete. The status comes last."""
     models, best = summary["models"], summary["best"]
     for child in run.children():
@@ -77,7 +77,7 @@ def stage_verdict(run: RunFolder, summary: dict[str, Any], with_model: bool) -> 
     )
 
 
-def _in_words(model: dict[str, Any]) -> dict[str, str]:
+def _in_words(model: Json) -> dict[str, str]:
     """Tags that say which model won and why in the UI's Compare view, where the metrics are a long list."""
     tags = {"finding": model["finding"], "why_tried": model["why"]}
     if model["elpd_diff"] is not None:
@@ -90,12 +90,12 @@ def _in_words(model: dict[str, Any]) -> dict[str, str]:
     return tags
 
 
-def best_fit(run: RunFolder, summary: dict[str, Any]) -> list[tuple[Path, float]]:
+def best_fit(run: RunFolder, summary: Json) -> list[tuple[Path, float]]:
     """Return the best model's folder, as a Bundle takes it."""
     return [(run.child(list(summary["models"]).index(summary["best"])).artifacts / POSTERIOR, 1.0)]
 
 
-def finite(metrics: dict[str, Any]) -> dict[str, float]:
+def finite(metrics: Json) -> dict[str, float]:
     """MLflow would store an infinity as 1.8e308."""
     return {key: float(value) for key, value in metrics.items() if value is not None and math.isfinite(value)}
 

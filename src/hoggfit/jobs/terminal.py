@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from hoggfit.documents import Json
+
 MOST_ROWS = 40
 
 
@@ -16,7 +18,7 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
 
 
-def show_training(summary: dict[str, Any]) -> str:
+def show_training(summary: Json) -> str:
     if summary.get("unchanged"):
         return _join(_wrap(summary["registry"]["reason"]))
     body = _segments(summary) if "segments" in summary else _ladder(summary)
@@ -32,9 +34,9 @@ def show_training(summary: dict[str, Any]) -> str:
     return _join(*body, _registry(entry), _files(summary), closing)
 
 
-def _files(summary: dict[str, Any]) -> str:
+def _files(summary: Json) -> str:
     models, name = summary.get("models", {}), summary["best"]
-    if name not in models or "hierarchical" not in name:
+    if name not in models or "group_counts" not in models[name]:
         return ""
     command = (
         f"mlflow artifacts download --run-id {models[name]['run_id']} --artifact-path groups.csv --dst-path ."
@@ -42,7 +44,7 @@ def _files(summary: dict[str, Any]) -> str:
     return f"Each group's estimate and credibility under {name}:\n  {command}"
 
 
-def show_prediction(summary: dict[str, Any]) -> str:
+def show_prediction(summary: Json) -> str:
     counts = ", ".join(f"{count:,} {status}" for status, count in summary["status"].items())
     written = f" Written to {summary['output']}." if summary["output"] else ""
     parts = [f"{summary['rows']:,} rows{': ' if counts else ''}{counts}.{written} Model: {summary['model']}."]
@@ -73,7 +75,7 @@ def _program() -> str:
     return str(script.relative_to(Path.cwd()) if script.parent.parent.parent == Path.cwd() else script)
 
 
-def _ladder(summary: dict[str, Any]) -> list[str]:
+def _ladder(summary: Json) -> list[str]:
     models, best = summary["models"], summary["best"]
     keys = ["elpd_loo", "elpd_diff", "elpd_diff_se", "weight", "p_loo", "rhat_max", "ess_min"]
     places = [".1f", "z.1f", ".1f", ".2f", ".1f", ".3f", ".0f"]
@@ -111,7 +113,7 @@ def _ladder(summary: dict[str, Any]) -> list[str]:
     return [*parts, "\n".join(_wrap(line) for line in summary["verdict"])]
 
 
-def _out_of_sample(models: dict[str, dict[str, Any]], key: str, title: str) -> str:
+def _out_of_sample(models: dict[str, Json], key: str, title: str) -> str:
     scores = {name: model[key] for name, model in models.items() if key in model}
     if not scores:
         return ""
@@ -120,23 +122,23 @@ def _out_of_sample(models: dict[str, dict[str, Any]], key: str, title: str) -> s
     )
 
 
-def _coefficients(name: str, model: dict[str, Any], prob: float) -> str:
-    from hoggfit.posterior.record import RATIOS  # slow to import, and --help needs this module
+def _coefficients(name: str, model: Json, prob: float) -> str:
+    from hoggfit.distributions.link import ratios  # slow to import, and --help needs this module
 
     header = [name, "mean", "sd", f"{prob:.0%} low", "high"]
     rows = {
         parameter: [parameter, *(figures[key] for key in ("mean", "sd", "hdi_low", "hdi_high"))]
         for parameter, figures in model["parameters"].items()
     }
-    for key, title in RATIOS.items():
-        if ratios := model.get(key):
-            header += [title, "low", "high"]
+    for kind in ratios():
+        if found := model.get(kind.key):
+            header += [kind.title, "low", "high"]
             for parameter, row in rows.items():
-                row += ratios[parameter].values() if parameter in ratios else [""] * 3
+                row += found[parameter].values() if parameter in found else [""] * 3
     return _table(header, list(rows.values()))
 
 
-def _segments(summary: dict[str, Any]) -> list[str]:
+def _segments(summary: Json) -> list[str]:
     segments = summary["segments"]
     rows = [
         [label, entry.get("rows_used"), entry["status"], entry["best"]] for label, entry in segments.items()
@@ -151,7 +153,7 @@ def _segments(summary: dict[str, Any]) -> list[str]:
     ]
 
 
-def _registry(entry: dict[str, Any]) -> str:
+def _registry(entry: Json) -> str:
     if not entry.get("alias"):
         return _wrap(entry.get("reason", ""))
     lines = [

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ import pandas as pd
 from hoggfit.arrays import Floats
 from hoggfit.bundle import Scorer
 from hoggfit.cores import blocks
+from hoggfit.documents import Json
 from hoggfit.errors import InputError
 from hoggfit.table import Table
 
@@ -37,7 +37,7 @@ class Total:
             self.rows_unscored + other.rows_unscored,
         )
 
-    def describe(self, prob: float) -> dict[str, Any]:
+    def describe(self, prob: float) -> Json:
         levels = {"median": 0.5, "low": (1 - prob) / 2, "high": (1 + prob) / 2, **UPPER_QUANTILES}
         quantiles = np.quantile(self.draws, list(levels.values()), method="inverted_cdf")
         numbers = {"mean": self.mean, **dict(zip(levels, quantiles, strict=True))}
@@ -63,7 +63,7 @@ class Totals:
         overall = sum((total for _, total in groups[1:]), groups[0][1])
         return [*(groups if self.by else []), (ALL_ROWS, overall)]
 
-    def describe(self, prob: float) -> list[dict[str, Any]]:
+    def describe(self, prob: float) -> list[Json]:
         return [{"group": label, **total.describe(prob)} for label, total in self.listed()]
 
     def draws(self) -> Iterator[pd.DataFrame]:

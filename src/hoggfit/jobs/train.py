@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from hoggfit.documents import Json
 from hoggfit.errors import InputError
 from hoggfit.jobs.request import Request, digest, rows_digest
 from hoggfit.memory import memory_errors
@@ -14,8 +15,8 @@ from hoggfit.tracking.outbox import KIND, PLOTS, RunFolder
 from hoggfit.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
-    from hoggfit.formula import Encoding
-    from hoggfit.plots import Painter
+    from hoggfit.design import Encoding
+    from hoggfit.jobs.painter import Painter
     from hoggfit.table import Table
     from hoggfit.workflow.problem import Problem
 
@@ -24,13 +25,13 @@ log = logging.getLogger("hoggfit")
 _WITH_LESS_MEMORY = "Use fewer rows, terms or --draws, or a larger machine."
 
 
-def train(request: Request, frame: Any = None) -> dict[str, Any]:
+def train(request: Request, frame: Any = None) -> Json:
     """Fit, log and, if asked, register. Return the summary."""
     job = request.job
     with Tracker() as tracker, ExitStack() as helpers, memory_errors(_WITH_LESS_MEMORY):
         painter = None
         if not job.no_plots and not job.by:
-            from hoggfit.plots import Painter
+            from hoggfit.jobs.painter import Painter
 
             painter = helpers.enter_context(Painter())
         from hoggfit.table import read_table
@@ -67,7 +68,7 @@ def train(request: Request, frame: Any = None) -> dict[str, Any]:
         return summary
 
 
-def _unchanged(name: str, fingerprint: str) -> dict[str, Any] | None:
+def _unchanged(name: str, fingerprint: str) -> Json | None:
     """Return the summary of the registered version that already answers this request, if there is one."""
     standing = registry.standing(name)
     for alias, version in standing.items():
@@ -109,7 +110,7 @@ def _describe(run: RunFolder, request: Request, table: "Table", problem: "Proble
     )
 
 
-def _columns(encoding: "Encoding", by: str | None) -> list[dict[str, Any]]:
+def _columns(encoding: "Encoding", by: str | None) -> list[Json]:
     """The columns used, as MLflow describes them. Those that predict can do without are not required."""
     types = {"number": "double", "date": "datetime", "label": "string"}
     kinds = {name: used.kind for name, used in (encoding.measures | encoding.variables).items()}

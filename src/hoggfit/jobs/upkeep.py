@@ -1,8 +1,8 @@
 """Two small jobs for after a fault: logging a kept fit, and repairing the store."""
 
 from pathlib import Path
-from typing import Any
 
+from hoggfit.documents import Json
 from hoggfit.errors import InputError
 from hoggfit.jobs.options import LogOptions
 from hoggfit.tracking import runs
@@ -10,7 +10,7 @@ from hoggfit.tracking.outbox import RunFolder
 from hoggfit.tracking.store import open_client, store_errors
 
 
-def log_kept(options: LogOptions) -> dict[str, Any]:
+def log_kept(options: LogOptions) -> Json:
     """Log what a train job could not, carrying on with its runs where the store has them."""
     run = RunFolder(Path(options.folder).absolute())
     if not run.is_done:
@@ -22,7 +22,7 @@ def log_kept(options: LogOptions) -> dict[str, Any]:
     return run.summary()
 
 
-def repair() -> dict[str, Any]:
+def repair() -> Json:
     """Create the store if it is missing, and point its paths at its folder if that has moved."""
     with store_errors():
         return {"experiments": len(open_client().search_experiments())}

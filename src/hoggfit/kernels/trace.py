@@ -36,7 +36,7 @@ def _library_key() -> str:
 
 def tape_of(likelihood: Likelihood) -> Tape:
     curve = likelihood.curve.text if likelihood.curve else None
-    shape = (likelihood.link, curve, likelihood.predictors, likelihood.scalars, likelihood.data_names)
+    shape = (likelihood.link.name, curve, likelihood.predictors, likelihood.scalars, likelihood.data_names)
     key = f"tape {likelihood.family.name} {shape} {_library_key()}"
     if key not in _traced:
         if (stored := disk.load(key)) is None:
@@ -141,6 +141,8 @@ class _Recorder:
             return self.step("mul", args[0], args[0])
         if name == "reciprocal":
             return self.step("div", self.constant(1), args[0])
+        if name == "log1mexp":
+            return self.step("log", self.step("neg", self.step("expm1", *args)))
         if name == "pow":
             return self._power(*args)
         if name in ("log2", "log10"):

@@ -4,8 +4,8 @@ import numpy as np
 
 from hoggfit.arrays import Floats
 from hoggfit.distributions.prior import Prior
+from hoggfit.distributions.prior_scale import PriorScale
 from hoggfit.errors import InputError
-from hoggfit.model.defaults import Reach
 from hoggfit.model.likelihood import Likelihood
 
 _ROWS, _GUESSES, _DESCENTS, _SOLUTIONS = 500, 3000, 12, 4
@@ -13,7 +13,7 @@ _ROWS, _GUESSES, _DESCENTS, _SOLUTIONS = 500, 3000, 12, 4
 
 def fit_curve(
     likelihood: Likelihood, data: dict[str, Floats], stated: dict[str, Prior | float | None]
-) -> list[dict[str, Reach]]:
+) -> list[dict[str, PriorScale]]:
     """Return the distinct solutions that fit best, descending from many guesses at the magnitudes."""
     from scipy.optimize import least_squares
 
@@ -28,7 +28,7 @@ def fit_curve(
             mu = likelihood.location(dict(zip(names, values, strict=True)), data) * data.get("trials", 1.0)
             return np.clip(np.nan_to_num((mu - y) / y_size, nan=1e30), -1e30, 1e30)
 
-    guesses = np.array([_guesses(stated[name], _magnitudes(data), rng) for name in names])
+    guesses = np.array([_guesses(stated[name], _magnitudes(likelihood, data), rng) for name in names])
     errors = np.broadcast_to(misfit(guesses[:, :, None]), (_GUESSES, len(y)))
     # A guess with the right shape but the wrong height or offset is as good a start as a close one.
     shapes = errors + y / y_size
@@ -65,12 +65,12 @@ def fit_curve(
             "values tried. Check its logs, roots and divisions, or point to plausible values with --prior."
         )
     # Mirror-image solutions fit alike; the one with the fewest negative values goes first.
-    solutions: list[dict[str, Reach]] = []
+    solutions: list[dict[str, PriorScale]] = []
     ties = [fit for fit in fits if fit[0] <= lowest * (1 + 1e-4)]
     for _, values, leverage in sorted(ties, key=lambda fit: (int((fit[1] < 0).sum()), fit[0])):
         units = np.maximum(np.abs(values), np.minimum(leverage, 100 * np.abs(guesses).max(axis=1)))
         found = {
-            n: Reach(float(v), float(u) or 1.0, 1.0, 1.0)
+            n: PriorScale(float(v), float(u) or 1.0, 1.0, 1.0)
             for n, v, u in zip(names, values, units, strict=True)
         }
         if all(
@@ -80,12 +80,12 @@ def fit_curve(
     return solutions[:_SOLUTIONS]
 
 
-def _magnitudes(data: dict[str, Floats]) -> list[float]:
+def _magnitudes(likelihood: Likelihood, data: dict[str, Floats]) -> list[float]:
     def typical(values: Floats) -> list[float]:
         return [float(size) for size in (np.median(np.abs(values)), np.ptp(values)) if size > 0]
 
     heights = typical(data["y"] / data.get("exposure", data.get("trials", 1.0))) or [1.0]
-    widths = [size for name, values in data.items() if ":" in name for size in typical(values)] or [1.0]
+    widths = [size for values in likelihood.curve_inputs(data).values() for size in typical(values)] or [1.0]
     per_width = [1 / width for width in widths]
     slopes = [heights[0] * size for size in per_width]
     # Each kind of magnitude is equally likely, however many columns there are.

@@ -8,53 +8,54 @@ from typing import Any
 import numpy as np
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.distributions.family import Family, Link, invert_link, link_slope
+from hoggfit.design import Design
+from hoggfit.distributions.family import Family
+from hoggfit.distributions.link import Link
+from hoggfit.distributions.links.identity import IDENTITY
+from hoggfit.distributions.links.log import LOG
+from hoggfit.distributions.parameter import LOCATION
 from hoggfit.distributions.support import Support
-from hoggfit.formula import Design, Encoding, Expression, Transform
-from hoggfit.model.recipe import Recipe
+from hoggfit.formula.expression import Expression
+from hoggfit.formula.transform import Transform
 
 WHEN_ABSENT = {"weights": 1.0, "se": 0.0}
-_COLUMN = "column:"  # keeps a curve's columns apart from the roles
-_FLOOR = "sigma_floor"
+_COLUMN, _OFFSET, _FLOOR = "column:", "offset:", "scale_floor"  # these keep other data apart from the roles
 _OBSERVATIONS = 20_000
 
 
 @dataclass(frozen=True)
 class Likelihood:
+    """Its methods compute with `xp`, NumPy or pytensor.tensor, so that every back end has the same model."""
+
     family: Family
-    link: Link
+    link: Link  # of the location. A curve gives the location itself, and does not go through it
     curve: Expression | None
     transform: Transform  # from the response's own scale to the modelled one
-    predictors: tuple[str, ...]  # parameters with a linear predictor
-    scalars: tuple[str, ...]  # parameters that all rows share
+    locations: tuple[str, ...]  # the linear predictors that give the location
+    modelled: dict[str, Link]  # the family's other parameters that have one
+    offsets: tuple[str, ...]  # the linear predictors that have an offset
     roles: tuple[str, ...]
     step: float  # that the response was recorded in, on its own scale; 0 if it is taken as exact
-    sigma_floor: float
-
-    @classmethod
-    def of(cls, spec: Recipe, encoding: Encoding) -> "Likelihood":
-        formula = encoding.formula
-        varying = ("sigma",) if "heteroscedastic" in spec.traits else ()
-        return cls(
-            family=spec.family,
-            link=spec.link,
-            curve=formula.curve,
-            transform=encoding.transform.then_log() if "log_y" in spec.traits else encoding.transform,
-            predictors=(*(formula.curve_parameters or ("mu",)), *varying),
-            scalars=tuple(p.name for p in spec.family.parameters if p.name not in varying),
-            roles=tuple(role for role in spec.family.roles if getattr(encoding.roles, role)),
-            step=0.0 if encoding.roles.se else encoding.step,  # known errors include the rounding
-            sigma_floor=spec.sigma_floor,
-        )
+    scale_floor: float = 0.0  # the least scatter that the step lets be seen
 
     @property
-    def locations(self) -> tuple[str, ...]:
-        return tuple(name for name in self.predictors if name != "sigma")
+    def predictors(self) -> tuple[str, ...]:
+        return (*self.locations, *self.modelled)
+
+    @property
+    def scalars(self) -> tuple[str, ...]:
+        """The parameters that all rows share."""
+        return tuple(each.name for each in self.family.parameters if each.name not in self.modelled)
+
+    @property
+    def varying_scale(self) -> str | None:
+        scale = self.family.scale
+        return scale.name if scale and scale.name in self.modelled else None
 
     @property
     def is_straight(self) -> bool:
         """Whether the response's location is a linear function of the coefficients."""
-        return self.link == "identity" and self.transform.is_affine and self.curve is None
+        return self.link == IDENTITY and self.transform.is_affine and self.curve is None
 
     @property
     def curve_columns(self) -> tuple[str, ...]:
@@ -62,67 +63,103 @@ class Likelihood:
 
     @property
     def data_names(self) -> tuple[str, ...]:
-        floor = (_FLOOR,) if self.sigma_floor else ()
-        return ("y", *self.roles, *floor, *(_COLUMN + name for name in self.curve_columns))
+        return (
+            *("y", *self.roles, *[_FLOOR] * self._has_floor),
+            *(_COLUMN + name for name in self.curve_columns),
+            *(_OFFSET + name for name in self.offsets),
+        )
+
+    @property
+    def _has_floor(self) -> bool:
+        return bool(self.scale_floor and self.varying_scale)
 
     def prefix(self, predictor: str) -> str:
         """Return what goes before the names of a predictor's parameters."""
-        return "" if predictor == "mu" and self.curve is None else f"{predictor}~"
+        return "" if predictor in self.locations and self.curve is None else f"{predictor}~"
 
     def data(self, design: Design) -> dict[str, Floats]:
         """Return each of `data_names` for the design's rows; "y" is on the modelled scale."""
         with np.errstate(all="ignore"):
             y = np.full(design.n_rows, np.nan) if design.y is None else self.transform.forward(design.y)
-        data = {"y": y}
+        data: dict[str, Any] = {"y": y}
         for role in self.roles:
             data[role] = design.data[role] if role in design.data else np.full(len(y), WHEN_ABSENT[role])
-        if self.sigma_floor:
-            data[_FLOOR] = np.full(len(y), self.sigma_floor)
+        if self._has_floor:
+            data[_FLOOR] = np.full(len(y), self.scale_floor)
         if self.family.is_discrete and not self.transform.is_identity:
             data["y"] = np.round(y, 9)  # rescaling must not leave a count a hair off whole
-        data |= {_COLUMN + name: np.asarray(design.columns[name]) for name in self.curve_columns}
+        data |= {_COLUMN + name: design.columns[name] for name in self.curve_columns}
+        data |= {_OFFSET + name: design.predictors[name].offset for name in self.offsets}
         return {name: np.ascontiguousarray(values, dtype=float) for name, values in data.items()}
 
+    def curve_inputs(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: data[_COLUMN + name] for name in self.curve_columns}
+
+    def offset(self, predictor: str, data: Mapping[str, Any]) -> Any:
+        return data.get(_OFFSET + predictor, 0.0)
+
+    def _with_offsets(self, linear: Mapping[str, Any], data: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            **linear,
+            **{name: linear[name] + data[_OFFSET + name] for name in self.offsets if name in linear},
+        }
+
     def location(self, linear: Mapping[str, Any], data: Mapping[str, Any], xp: Any = np) -> Any:
-        """Return "mu". A curve gives it directly, with no link."""
+        """It is NaN where a link takes it to a value that the family cannot have."""
+        linear, usual = self._with_offsets(linear, data), self.family.link
         if self.curve is not None:
-            inputs = {name: data[_COLUMN + name] for name in self.curve_columns}
-            mu = self.curve.evaluate(inputs | {name: linear[name] for name in self.locations}, xp)
-        elif xp is not np and "exposure" in self.roles:
-            return xp.exp(linear["mu"] + xp.log(data["exposure"]))  # lets PyTensor cancel log(exp())
+            mu = self.curve.evaluate(
+                self.curve_inputs(data) | {name: linear[name] for name in self.locations}, xp
+            )
+        elif self.link == LOG and "exposure" in self.roles and xp is not np:
+            return xp.exp(linear[LOCATION] + xp.log(data["exposure"]))  # lets PyTensor cancel log(exp())
         else:
-            mu = invert_link(self.link, linear["mu"], xp)
-        if "exposure" not in self.roles:
-            return mu
-        return mu * data["exposure"] if self.curve is not None else np.multiply(mu, data["exposure"], out=mu)
+            mu = self.link.inverse(linear[LOCATION], xp)
+            if self.link.lower < usual.lower or self.link.upper > usual.upper:
+                mu = xp.where((mu > usual.lower) & (mu < usual.upper), mu, np.nan)
+        return mu * data["exposure"] if "exposure" in self.roles else mu
 
     def values(
         self, linear: Mapping[str, Any], scalars: Mapping[str, Any], data: Mapping[str, Any], xp: Any = np
     ) -> dict[str, Any]:
         """Return what the family's methods take."""
-        values = {"mu": self.location(linear, data, xp), **scalars}
-        if self.sigma_floor:
-            values["sigma"] = xp.sqrt(xp.exp(2 * linear["sigma"]) + data[_FLOOR] ** 2)
-        elif "sigma" in self.predictors:
-            values["sigma"] = xp.exp(linear["sigma"])
+        values = {
+            LOCATION: self.location(linear, data, xp),
+            **scalars,
+            **self._modelled_values(linear, data, xp),
+        }
+        if self._has_floor and (scale := self.varying_scale):
+            values[scale] = xp.sqrt(values[scale] ** 2 + data[_FLOOR] ** 2)
         return values | {role: data[role] for role in self.roles if role != "exposure"}
+
+    def _modelled_values(
+        self, linear: Mapping[str, Any], data: Mapping[str, Any], xp: Any = np
+    ) -> dict[str, Any]:
+        own = self._with_offsets({name: linear[name] for name in self.modelled}, data)
+        return {name: link.inverse(own[name], xp) for name, link in self.modelled.items()}
 
     def information(
         self, linear: Mapping[str, Floats], values: Mapping[str, Any], data: Mapping[str, Floats]
     ) -> tuple[dict[tuple[str, str], Any], dict[str, Any]]:
         """Return a row's Fisher information about pairs of linear predictors, and about each scalar."""
-        about, slopes = self.family.information(values), self._location_slopes(linear, values["mu"], data)
-        pairs = {(a, b): about["mu"] * slopes[a] * slopes[b] for a, b in product(slopes, repeat=2)}
-        if "sigma" in linear:
-            pairs["sigma", "sigma"] = about["sigma"] * (np.exp(2 * linear["sigma"]) / values["sigma"]) ** 2
+        about, slopes = self.family.information(values), self.location_slopes(linear, values[LOCATION], data)
+        pairs = {(a, b): about[LOCATION] * slopes[a] * slopes[b] for a, b in product(slopes, repeat=2)}
+        for name, unfloored in self._modelled_values(linear, data).items():
+            share = unfloored / values[name] if name == self.varying_scale else 1.0
+            pairs[name, name] = about[name] * (self.modelled[name].slope(unfloored) * share) ** 2
         return pairs, {name: about[name] for name in self.scalars}
 
-    def _location_slopes(
+    def location_slopes(
         self, linear: Mapping[str, Floats], mu: Floats, data: Mapping[str, Floats]
     ) -> dict[str, Any]:
-        """Return the derivative of "mu" by each of its linear predictors."""
+        """Return the derivative of the location by each of its linear predictors."""
         if self.curve is None:
-            return {"mu": link_slope(self.link, mu)}
+            exposure = data.get("exposure")
+            return {
+                LOCATION: self.link.slope(mu)
+                if exposure is None
+                else exposure * self.link.slope(mu / exposure)
+            }
         slopes = {}
         for name in self.locations:
             step = 1e-6 * (float(np.max(np.abs(linear[name]))) or 1.0)

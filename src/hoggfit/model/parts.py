@@ -10,8 +10,8 @@ from hoggfit.arrays import Floats, Ints
 from hoggfit.distributions.prior import Prior
 from hoggfit.model.basis import Basis
 from hoggfit.model.likelihood import Likelihood
-from hoggfit.model.recipe import Recipe
-from hoggfit.model.statements import FIXED
+from hoggfit.model.linear import linear_predictor
+from hoggfit.model.specification import Specification
 
 
 @dataclass(frozen=True)
@@ -79,18 +79,18 @@ class VaryingEffects:
 class Model:
     """Population values are laid out as each predictor's coefficients, then the shared parameters."""
 
-    spec: Recipe
-    likelihood: Likelihood
+    spec: Specification
     data: dict[str, Floats]
     linears: tuple[Linear, ...]
     scalars: dict[str, Prior | float]
     varying: tuple[VaryingEffects, ...]
     start: Floats
     prior_texts: dict[str, str]  # in words, by parameter
+    fixed: frozenset[str]  # the parameters that are given a value
 
     @property
-    def fixed(self) -> set[str]:
-        return {name for name, prior in self.prior_texts.items() if prior.startswith(FIXED)}
+    def likelihood(self) -> Likelihood:
+        return self.spec.likelihood
 
     @property
     def n_rows(self) -> int:
@@ -126,10 +126,15 @@ class Model:
 
     def linear_values(self, population: Floats, effects: list[Floats] | None = None) -> dict[str, Floats]:
         """Return each row's linear predictors; `effects` has one (levels, k) array per term."""
-        linear = {l.predictor: population[self.slots[l.predictor]] @ l.basis.columns for l in self.linears}  # noqa: E741
-        for term, values in zip(self.varying, effects or (), strict=False):
-            linear[term.predictor] += np.einsum("kn,nk->n", term.columns, values[term.codes])
-        return linear
+        terms = list(zip(self.varying, effects or (), strict=False))
+        return {
+            linear.predictor: linear_predictor(
+                linear.basis.columns.T,
+                population[self.slots[linear.predictor]],
+                [(t.columns.T, t.codes, values) for t, values in terms if t.predictor == linear.predictor],
+            )
+            for linear in self.linears
+        }
 
     def start_residuals(self) -> Floats:
         """On the modelled scale, with no group effects."""

@@ -14,6 +14,7 @@ from pymc.distributions.transforms import Interval
 from pymc.logprob.transforms import Transform
 
 from hoggfit.arrays import Floats
+from hoggfit.distributions.parameter import LOCATION
 from hoggfit.distributions.prior import Prior
 from hoggfit.model.names import AT_MEANS, cor_name, effect_name, sd_name, storable
 from hoggfit.model.parts import Linear, Model, VaryingEffects
@@ -54,7 +55,7 @@ def pymc_model(model: Model, response: str = "y", centred: bool = False) -> pm.M
             linear[term.predictor] += (effects[term.codes] * term.columns.T).sum(axis=1)
         data = {name: pt.as_tensor(values) for name, values in model.data.items()}
         values = likelihood.values(linear, scalars, data, pt)
-        values["mu"] = pt.broadcast_to(values["mu"], (model.n_rows,))
+        values[LOCATION] = pt.broadcast_to(values[LOCATION], (model.n_rows,))
         distribution = likelihood.family.distribution(pm, values)
         observed = model.data["y"].astype(distribution.dtype)
         if likelihood.weights_multiply:

@@ -1,21 +1,26 @@
 """Model names: a likelihood and traits joined by `+`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from difflib import get_close_matches
 
-from hoggfit.distributions.families import families
-from hoggfit.distributions.family import Family, Link
+from hoggfit.distributions.family import Family, families
+from hoggfit.distributions.usual import FOR_MEASUREMENTS
 from hoggfit.errors import InputError
 
-TRAITS = ("log_y", "log_link", "heteroscedastic", "hierarchical", "unpooled")
+TRAITS = LOG_Y, LOG_LINK, FAN, GROUPS, UNPOOLED = (
+    "log_y",
+    "log_link",
+    "heteroscedastic",
+    "hierarchical",
+    "unpooled",
+)
+_IMPLIED = FOR_MEASUREMENTS.name
 
 
 @dataclass(frozen=True)
 class Recipe:
-    likelihood: str = "normal"
-    traits: frozenset[str] = field(default_factory=frozenset)
-    # The least that a varying sigma can be. It is settled when the model is built, and is not in the name.
-    sigma_floor: float = field(default=0.0, compare=False)
+    likelihood: str = _IMPLIED
+    traits: frozenset[str] = frozenset()
 
     @classmethod
     def parse(cls, name: str) -> "Recipe":
@@ -28,45 +33,38 @@ class Recipe:
                     f'Model "{name}": "{part}" is neither a likelihood ({", ".join(families())}) '
                     f'nor a trait ({", ".join(TRAITS)}); "ols" stands alone.{near}'
                 )
-        likelihoods = [part for part in parts if part in families()] or ["normal"]
+        likelihoods = [part for part in parts if part in families()] or [_IMPLIED]
         if len(likelihoods) > 1:
             raise InputError(f'Model "{name}" names two likelihoods. Separate models with a comma.')
-        spec = cls(likelihoods[0], frozenset(parts).intersection(TRAITS))
-        for pair in ({"hierarchical", "unpooled"}, {"log_y", "log_link"}):
-            if pair <= spec.traits:
+        recipe = cls(likelihoods[0], frozenset(parts).intersection(TRAITS))
+        for pair in ({GROUPS, UNPOOLED}, {LOG_Y, LOG_LINK}):
+            if pair <= recipe.traits:
                 raise InputError(f'Model "{name}": choose either {" or ".join(sorted(pair))}.')
-        needs_sigma = spec.traits & {"log_y", "log_link", "heteroscedastic"}
-        if needs_sigma and not spec.family.has_sigma:
-            able = ", ".join(name for name, family in families().items() if family.has_sigma)
-            raise InputError(f'Model "{name}": {min(needs_sigma)} applies only to {able}.')
-        return spec
+        for trait in sorted(recipe.traits & {LOG_Y, LOG_LINK, FAN}):
+            able = [
+                each.name for each in families().values() if (each.dispersion if trait == FAN else each.scale)
+            ]
+            if recipe.likelihood not in able:
+                raise InputError(f'Model "{name}": {trait} applies only to {", ".join(able)}.')
+        return recipe
 
     @property
     def name(self) -> str:
         traits = [trait for trait in TRAITS if trait in self.traits]
-        return "+".join(traits if traits and self.likelihood == "normal" else [self.likelihood, *traits])
+        return "+".join(traits if traits and self.likelihood == _IMPLIED else [self.likelihood, *traits])
 
     @property
     def family(self) -> Family:
         return families()[self.likelihood]
 
     @property
-    def link(self) -> Link:
-        return "log" if "log_link" in self.traits else self.family.link
-
-    @property
     def has_groups(self) -> bool:
-        return bool(self.traits & {"hierarchical", "unpooled"})
+        return bool(self.traits & {GROUPS, UNPOOLED})
 
     @property
     def is_bounded(self) -> bool:
         """Whether it keeps the response from going below 0."""
-        return "log_y" in self.traits or self.family.support.lower == 0
-
-    @property
-    def scale(self) -> Link:
-        """What a coefficient is a change in. Coefficients compare only between models that agree on it."""
-        return "log" if "log_y" in self.traits else self.link
+        return LOG_Y in self.traits or self.family.support.lower == 0
 
     def plus(self, *traits: str) -> "Recipe":
         return Recipe(self.likelihood, self.traits.union(traits))

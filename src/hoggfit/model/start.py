@@ -3,10 +3,13 @@
 import numpy as np
 
 from hoggfit.arrays import Floats
-from hoggfit.distributions.family import apply_link
+from hoggfit.distributions.parameter import LOCATION
 from hoggfit.distributions.prior import Prior
-from hoggfit.model.defaults import Reach, rough_location
+from hoggfit.distributions.prior_scale import PriorScale
+from hoggfit.model.defaults import own_estimates
 from hoggfit.model.parts import Linear, Model
+
+_SHARES_OF_THE_SLOPES = (1.0, 0.5, 0.25, 0.1, 0.0)
 
 
 def fit_coefficients(linear: Linear, target: Floats, rows: slice | np.ndarray = slice(None)) -> Floats:
@@ -35,22 +38,29 @@ def start_from(model: Model, coefficients: dict[str, Floats]) -> Floats:
         p = likelihood.values(model.linear_values(start), {}, model.data)
         rough = likelihood.family.start(p, model.data["y"])
     rough = {name: value if np.isfinite(value) else 1.0 for name, value in rough.items()}
-    if "sigma" in likelihood.predictors:
-        start[model.slots["sigma"]] = fit_coefficients(
-            model.linears[-1], np.full(model.n_rows, np.log(rough["sigma"]))
-        )
+    for linear in model.linears[len(likelihood.locations) :]:
+        name = linear.predictor
+        target = likelihood.modelled[name].forward(rough[name]) - likelihood.offset(name, model.data)
+        start[model.slots[name]] = fit_coefficients(linear, np.broadcast_to(target, model.n_rows))
     shared = [b.inside(rough[name]) if isinstance(b, Prior) else b for name, b in model.scalars.items()]
     start[len(start) - len(shared) :] = shared
     return start
 
 
-def default_start(model: Model, reaches: dict[str, Reach]) -> Floats:
+def default_start(model: Model, prior_scales: dict[str, PriorScale]) -> Floats:
     likelihood = model.likelihood
-    if likelihood.curve is None:
-        targets = {"mu": apply_link(likelihood.link, rough_location(likelihood, model.data))}
-    else:
-        targets = {name: np.full(model.n_rows, reaches[name].centre) for name in likelihood.locations}
-    locations = [linear for linear in model.linears if linear.predictor in targets]
-    return start_from(
-        model, {each.predictor: fit_coefficients(each, targets[each.predictor]) for each in locations}
-    )
+    if likelihood.curve is not None:
+        centres = {name: np.full(model.n_rows, prior_scales[name].centre) for name in likelihood.locations}
+        linears = model.linears[: len(centres)]
+        return start_from(
+            model, {each.predictor: fit_coefficients(each, centres[each.predictor]) for each in linears}
+        )
+    estimates = own_estimates(likelihood, model.data)
+    # Under a link that lets the location leave its range, the slopes are held back until no row's does.
+    for share in _SHARES_OF_THE_SLOPES:
+        target = estimates if share == 1 else share * estimates + (1 - share) * estimates.mean()
+        start = start_from(model, {LOCATION: fit_coefficients(model.linears[0], target)})
+        with np.errstate(all="ignore"):
+            if not np.isnan(likelihood.location(model.linear_values(start), model.data)).any():
+                break
+    return start

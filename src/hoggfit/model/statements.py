@@ -5,11 +5,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from hoggfit.distributions.parameter import QUOTED_NAMES
 from hoggfit.distributions.prior import ARGUMENTS, Prior
 from hoggfit.errors import InputError
-from hoggfit.formula.factors import PARAMETER_NAMES
 
-FIXED = "fixed at"
+_FIXED = "fixed at"
 # What a logged prior may end in. A statement may too, so that a logged prior can be stated again.
 PREDICTORS_AT_MEANS = ", with the predictors at their means"
 SLOPES_AT_MEANS = ", with the slopes' predictors at their means"
@@ -87,7 +87,7 @@ class Lookup:
 
     def _quoted_otherwise(self, name: str) -> str | None:
         bare = name.replace("`", "")
-        return None if bare in PARAMETER_NAMES else self._unquoted.get(bare)
+        return None if bare in QUOTED_NAMES else self._unquoted.get(bare)
 
 
 def _suited(prior: Prior | float, name: str, floor: float, is_correlation: bool) -> Prior | float:
@@ -112,7 +112,7 @@ def _parse_statement(statement: str) -> tuple[str, Prior | float, bool]:
         name, _, call = statement.rpartition("~")
         prior: Prior | float = replace(_parse_call(call), floor=_number(floor) if floor else -math.inf)
     else:
-        name, equals, value = statement.replace(f"~ {FIXED} ", "= ").rpartition("=")
+        name, equals, value = statement.replace(f"~ {_FIXED} ", "= ").rpartition("=")
         if not equals:
             raise InputError(_EXAMPLE)
         prior = _number(value)
@@ -148,5 +148,13 @@ def _number(text: str) -> float:
     return value
 
 
-def describe(prior: Prior | float) -> str:
-    return prior.describe() if isinstance(prior, Prior) else f"{FIXED} {prior:.15g}"
+class Chosen:
+    """The prior that each of one model's parameters got, in words that can be stated again."""
+
+    def __init__(self) -> None:
+        self.texts: dict[str, str] = {}
+        self.fixed: set[str] = set()
+
+    def add(self, name: str, prior: Prior | float, note: str = "") -> None:
+        self.texts[name] = (prior.describe() if isinstance(prior, Prior) else f"{_FIXED} {prior:.15g}") + note
+        self.fixed.update([name] * (not isinstance(prior, Prior)))

@@ -9,6 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hoggfit.documents import Json
+
 INK, GREY, FAINT = "#1f2933", "#66727f", "#a7b0ba"
 # Okabe and Ito's colours, which stay apart under colour blindness.
 BLUE, RED, GREEN, ORANGE, PURPLE, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
@@ -70,7 +72,7 @@ class Order:
 
     folder: Path
     charts: dict[str, Chart]
-    report: dict[str, Any] | None = None
+    report: Json | None = None
     figures: dict[str, Chart] = field(default_factory=dict)
 
 

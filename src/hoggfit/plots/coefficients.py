@@ -1,65 +1,65 @@
 """Coefficients with their intervals, side by side for several models."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 
 import numpy as np
 
-from hoggfit.formula import Design
+from hoggfit.arrays import sample
+from hoggfit.design import Design
+from hoggfit.distributions.link import Link
+from hoggfit.distributions.links.identity import IDENTITY
 from hoggfit.model.basis import is_indicator
 from hoggfit.plots import wording
 from hoggfit.plots.chart import GREY, PALETTE, Axis, Chart, Mark, Panel, dots, rule, spans
-from hoggfit.plots.rows import AnyFit, locations, modelled_name, sample, title
-from hoggfit.posterior import Fit
+from hoggfit.plots.rows import AnyFit, modelled_name, title
 
 _MOST_PANELS = 18
 _FOREST_INTERVALS, _FEWEST_FOREST_ROWS, _MOST_FOREST_ROWS = 100, 15, 40
 
 
-def _scale_of(fit: AnyFit) -> str:
+def _scale_of(fit: AnyFit) -> Link:
     """Coefficients can be compared only between models that agree on this."""
-    if not isinstance(fit, Fit):
-        return "identity"
-    return "identity" if fit.encoding.formula.curve and "log_y" not in fit.spec.traits else fit.spec.scale
+    return IDENTITY if fit.likelihood.curve and not fit.spec.takes_log else fit.spec.scale
 
 
 def _units(fit: AnyFit) -> str:
-    response = fit.encoding.formula.response_text
-    if fit.encoding.formula.curve:
+    if fit.likelihood.curve:
         return "Each is in its own units."
-    logged = modelled_name(fit) if modelled_name(fit) != response else f"the log of expected {response}"
-    scale = {"identity": response, "log": logged, "logit": f"the log-odds of {response}"}
-    return f"Slopes are the change in {scale[_scale_of(fit)]} for one unit of each term."
+    scale = fit.likelihood.link.scale_of.format(modelled_name(fit))
+    return f"Slopes are the change in {scale} for one unit of each term."
 
 
 def of_model(fit: AnyFit, design: Design, ols: AnyFit | None) -> Chart:
     others = [ols] if ols is not None and ols is not fit and _scale_of(ols) == _scale_of(fit) else []
-    return _chart(title("Coefficients", fit), fit, [fit, *others], list(fit.record["parameters"]), design)
+    return _chart(title("Coefficients", fit), fit, [fit, *others], list(fit.record.parameters), design)
 
 
 def of_ladder(fits: Sequence[AnyFit], lead: AnyFit, design: Design) -> Chart | None:
     alike = [fit for fit in fits if _scale_of(fit) == _scale_of(lead) and (fit.converged or fit is lead)]
-    names = [name for name, _ in _columns(design)]
+    names = [name for name, _ in _columns(lead, design, intercepts=True)]
     left_out = ", ".join(fit.name for fit in fits if fit not in alike)
     note = f" Left out, as failed or on another scale: {left_out}." if left_out else ""
     return _chart("Coefficients across models", lead, alike, names, design, note) if names else None
 
 
-def _columns(design: Design) -> list[tuple[str, np.ndarray]]:
+def _columns(fit: AnyFit, design: Design, intercepts: bool) -> list[tuple[str, np.ndarray]]:
     """Return the name of each coefficient of the location, with its column of the design."""
     return [
-        (f"{name}~{column}" if design.encoding.formula.curve else column, values)
-        for name in locations(design)
-        for column, values in zip(design.predictors[name].names, design.predictors[name].X.T, strict=True)
+        (fit.likelihood.prefix(name) + column.name, values)
+        for name, predictor in design.locations.items()
+        for column, values in zip(predictor.columns, predictor.X.T, strict=True)
+        if intercepts or not column.is_intercept
     ]
 
 
 def _chart(
     heading: str, lead: AnyFit, fits: list[AnyFit], names: list[str], design: Design, note: str = ""
 ) -> Chart:
-    bayesian = [lead, *(fit for fit in fits if fit is not lead and isinstance(fit, Fit))]
+    bayesian = [lead, *(fit for fit in fits if fit is not lead and fit.name != "ols")]
     colours = {"ols": GREY} | {fit.name: PALETTE[i % len(PALETTE)] for i, fit in enumerate(bayesian)}
     about = f"Estimates with {wording.mass(lead.prob)} intervals."
-    slopes = [each for each in _columns(design) if not each[0].endswith("Intercept")]
+    slopes = _columns(lead, design, intercepts=False)
     if len(slopes) > _MOST_PANELS - 4 and not design.encoding.formula.curve:
         return _forest(heading, about, note, lead, fits, colours, slopes)
     if (
@@ -73,9 +73,8 @@ def _chart(
 
 def _estimates(fit: AnyFit, names: Sequence[str]) -> np.ndarray:
     """Return rows of means, sds, lows and highs, with NaN for what the model lacks."""
-    figures = [fit.record["parameters"].get(name, {}) for name in names]
-    keys = ("mean", "sd", "hdi_low", "hdi_high")
-    return np.array([[each.get(key) for each in figures] for key in keys], dtype=float)
+    figures = [fit.record.parameters.get(name) for name in names]
+    return np.array([astuple(each) if each else [np.nan] * 4 for each in figures], dtype=float).T
 
 
 def _stated(mean: float, sd: float, low: float, high: float) -> str:

@@ -1,15 +1,14 @@
 """The ladder's models side by side."""
 
-from typing import Any
-
 import numpy as np
 
 from hoggfit.checks.comparison import ERRORS
+from hoggfit.documents import Json
 from hoggfit.plots import wording
 from hoggfit.plots.chart import BLUE, GREY, RED, Axis, Chart, Panel, dots, rule, spans
 
 
-def chart(summary: dict[str, Any]) -> Chart | None:
+def chart(summary: Json) -> Chart | None:
     models = {name: model for name, model in summary["models"].items() if name != "ols"}
     if not models:
         return None
@@ -40,7 +39,7 @@ def chart(summary: dict[str, Any]) -> Chart | None:
     return Chart(heading, subtitle, [panel], height=20 + 30 * len(names))
 
 
-def _note(model: dict[str, Any]) -> str:
+def _note(model: Json) -> str:
     if model["elpd_diff"] is None:
         return "failed the gate"
     gap, error = model["elpd_diff"], model["elpd_diff_se"]

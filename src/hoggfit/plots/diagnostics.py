@@ -1,12 +1,14 @@
 """The chains, and the checks that the record holds as numbers."""
 
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 from scipy import special
 
+from hoggfit.arrays import evenly
 from hoggfit.checks.sensitivity import THRESHOLD
-from hoggfit.formula import Design
+from hoggfit.design import Design
 from hoggfit.plots import wording
 from hoggfit.plots.chart import (
     BLUE,
@@ -27,8 +29,9 @@ from hoggfit.plots.chart import (
     rule,
     spans,
 )
-from hoggfit.plots.rows import evenly, title
+from hoggfit.plots.rows import title
 from hoggfit.posterior import Fit
+from hoggfit.results.checks import Coverage, InfluentialRow, Statistic
 
 _MOST_TRACES, _MOST_CHAINS, _TRACE_POINTS, _MOST_BARS = 9, 6, 150, 8
 
@@ -39,9 +42,9 @@ def trace(fit: Fit) -> Chart | None:
         return None
     names, record = list(chains), fit.record
     subtitle = (
-        f"Chains that agree overlap as one band. Largest R-hat {wording.fixed(record['rhat_max'], 3)}, "
-        f"smallest ESS {wording.fixed(record['ess_min'])}, "
-        f"{wording.count(record['divergences'], 'divergence')}."
+        f"Chains that agree overlap as one band. Largest R-hat {wording.fixed(record.rhat_max, 3)}, "
+        f"smallest ESS {wording.fixed(record.ess_min)}, "
+        f"{wording.count(record.divergences, 'divergence')}."
     )
     if len(names) > _MOST_TRACES:
         subtitle += f" These are the {_MOST_TRACES} of {len(names):,} parameters that mix most slowly."
@@ -70,20 +73,20 @@ def _stickiness(chains: np.ndarray) -> float:
 def checks(fit: Fit, design: Design) -> Chart | None:
     if fit.rows is None:
         return None
-    found = fit.record["checks"]
-    failed = found["failed"]
+    found = fit.checks
+    failed = found.failed
     panels = [
         _pit(fit.rows["loo_pit"].to_numpy(), "loo_pit" in failed),
-        _coverage(found["coverage"], "coverage" in failed),
-        _statistics(found["predictive"], failed),
-        _sensitivity(found["prior_sensitivity"]),
+        _coverage(found.coverage, "coverage" in failed),
+        _statistics(found.predictive, failed),
+        _sensitivity(found.prior_sensitivity),
         _pareto(fit, design),
-        _influence(found["influential_rows"], design.line_unit),
+        _influence(found.influential_rows, design.line_unit),
     ]
     subtitle = (
         "Red is a failed check. Orange is past a dashed limit, which is worth knowing but is no failure."
     )
-    if elsewhere := [name for name in failed if name not in {"loo_pit", "coverage", *found["predictive"]}]:
+    if elsewhere := [name for name in failed if name not in {"loo_pit", "coverage", *found.predictive}]:
         subtitle += f" Failed, and not drawn here: {', '.join(elsewhere).replace('_', ' ')}."
     return Chart(title("Checks", fit), subtitle, panels, 150)
 
@@ -111,11 +114,8 @@ def _pit(pit: np.ndarray, fails: bool) -> Panel:
     )
 
 
-def _coverage(coverage: list[dict[str, float]], fails: bool) -> Panel:
-    nominal, observed, tolerance = (
-        np.array([each.get(key) for each in coverage], dtype=float)
-        for key in ("nominal", "observed", "tolerance")
-    )
+def _coverage(coverage: list[Coverage], fails: bool) -> Panel:
+    nominal, observed, tolerance = np.array([astuple(each) for each in coverage], dtype=float).T
     at, judged = np.arange(len(nominal)), ~np.isnan(tolerance)
     allowed = tolerance[judged]
     marks = [
@@ -137,8 +137,8 @@ def _coverage(coverage: list[dict[str, float]], fails: bool) -> Panel:
     return Panel("Coverage of left-out rows", Axis("observed less promised", "percent"), y, marks)
 
 
-def _statistics(statistics: dict[str, dict[str, Any]], failed: list[str]) -> Panel:
-    shares = np.array([each["p"] for each in statistics.values()], dtype=float)
+def _statistics(statistics: dict[str, Statistic], failed: list[str]) -> Panel:
+    shares = np.array([each.p for each in statistics.values()], dtype=float)
     at, names = np.arange(len(shares)), [name.replace("_", " ") for name in statistics]
     marks = [rule(0.5, upright=True), *_flagged(shares, at, [name in failed for name in statistics], RED)]
     x = Axis("simulations above the data", "percent", limits=(0, 1))
@@ -154,15 +154,15 @@ def _lollipops(heading: str, x: Axis, names: list[str], values: list[Any], limit
     return Panel(heading, x, Axis(categories=names or [""]), [*marks, rule(limit, True)] if limit else marks)
 
 
-def _sensitivity(moved: dict[str, float | None]) -> Panel:
-    names = sorted(moved, key=lambda name: -(moved[name] or 0))[:_MOST_BARS]
+def _sensitivity(moved: dict[str, float]) -> Panel:
+    names = sorted(moved, key=lambda name: -moved[name])[:_MOST_BARS]
     x = Axis("shift under power-scaling")
     return _lollipops("Prior sensitivity", x, names, [moved[name] for name in names], THRESHOLD)
 
 
 def _pareto(fit: Fit, design: Design) -> Panel:
-    assert fit.rows is not None
-    k, limit = np.clip(fit.rows["pareto_k"].to_numpy(), -1, 3), fit.record["loo"]["threshold"]
+    assert fit.rows is not None and fit.record.loo is not None
+    k, limit = np.clip(fit.rows["pareto_k"].to_numpy(), -1, 3), fit.record.loo.threshold
     highest = np.argpartition(np.nan_to_num(-k), min(len(k), 100) - 1)[:100]
     rows = np.union1d(evenly(len(k), 600), highest)
     marks = [
@@ -177,6 +177,6 @@ def _pareto(fit: Fit, design: Design) -> Panel:
     )
 
 
-def _influence(rows: list[dict[str, Any]], unit: str) -> Panel:
-    names, sizes = [f"{unit} {row['line']}" for row in rows], [row["influence"] for row in rows]
+def _influence(rows: list[InfluentialRow], unit: str) -> Panel:
+    names, sizes = [f"{unit} {row.line}" for row in rows], [row.influence for row in rows]
     return _lollipops("Most influential rows", Axis("log score lost when left out"), names, sizes, None)

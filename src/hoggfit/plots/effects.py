@@ -1,87 +1,65 @@
-"""The effect of each predictor on the response, and on sigma."""
+"""The effect of each predictor on the response, and on the likelihood's other parameters."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from hoggfit.arrays import Floats
-from hoggfit.formula import Design
+from hoggfit.arrays import Floats, sample
+from hoggfit.design import Design
 from hoggfit.plots import wording
 from hoggfit.plots.chart import BLUE, FAINT, Axis, Chart, Panel, band, dots, line, spans
 from hoggfit.plots.rows import (
     AnyFit,
     column_axis,
-    columns_of,
-    evenly,
     is_label,
-    locations,
+    location_columns,
     modelled_name,
     positions,
     prediction_axis,
-    sample,
     title,
 )
-from hoggfit.plots.sweeps import Sweep, Sweeper
 from hoggfit.posterior import Fit
+from hoggfit.posterior.sweeps import PosteriorSweeper, Sweep, Sweeper, by_group
 
-_MOST_EFFECTS, _MOST_SIGMAS, _MOST_SWEPT, _MOST_NAMED_LEVELS = 12, 6, 24, 24
+_MOST_EFFECTS, _MOST_OF_A_PARAMETER, _MOST_SWEPT, _MOST_NAMED_LEVELS = 12, 6, 24, 24
+_MOST_GROUPINGS, _MOST_GROUPS, _AVERAGED_ROWS = 3, 60, 3000
 _HELD = "Other numbers are held at their median and labels at their commonest level"
 
 
 def centre_name(fit: AnyFit) -> str:
     """Name what `Sweeper.location` gives."""
-    if isinstance(fit, Fit) and fit.family.name == "mixture":
-        return "line through the inliers"
-    transform = fit.likelihood.transform if isinstance(fit, Fit) else fit.encoding.transform
-    return "mean" if transform.is_affine else "median"
+    return fit.family.location_name or ("mean" if fit.likelihood.transform.is_affine else "median")
 
 
 def on_response(fit: AnyFit, design: Design) -> Chart | None:
-    if not (names := columns_of(design, locations(design))):
+    if not (names := location_columns(design)):
         return None
-    sweeps = _strongest(fit, design, names, Sweeper(fit, design).location, _MOST_EFFECTS)
+    sweeps = _strongest(fit, design, names, Sweeper.of(fit, design).location, _MOST_EFFECTS)
     about = f"The {centre_name(fit)} with its {wording.mass(fit.prob)} interval."
+    about += " The offset is held at its median." * bool(fit.likelihood.offsets)
     axis = prediction_axis(fit, design, _ends(sweeps))
     return _chart(title("Effects", fit), about, fit, design, sweeps, len(names), axis)
 
 
-def on_sigma(fit: Fit, design: Design) -> Chart | None:
-    if "sigma" not in fit.likelihood.predictors:
-        return None
-    formula = design.encoding.formula
-    if formula.curve and not formula.has_sigma:
-        names = list(formula.curve_columns)
-    else:
-        names = columns_of(design, ("sigma" if formula.has_sigma else "mu",))
-    sweeps = _strongest(fit, design, names, Sweeper(fit, design).sigma, _MOST_SIGMAS)
-    units = modelled_name(fit)
-    about = f"The scale of the scatter of {units}, with its {wording.mass(fit.prob)} interval."
-    axis = Axis(f"sigma of {units}")
-    chart = _chart(title("Sigma", fit), about, fit, design, sweeps, len(names), axis)
-    by_group = _sigma_by_group(fit, design, axis)
-    panels, more = [*chart.panels, *by_group], " A group's is the average over its rows." * bool(by_group)
-    return _laid_out(chart.title, chart.subtitle + more, panels) if panels else None
-
-
-def _sigma_by_group(fit: Fit, design: Design, axis: Axis) -> list[Panel]:
-    """Return each group's sigma, averaged over a sample of its rows."""
-    factors = dict.fromkeys(term.factor for term in fit.draws.effects if term.predictor == "sigma")
-    if not factors:
-        return []
-    some = design.take(sample(design.n_rows, 3000))
-    rows, panels = fit.row_draws(some, 2000), []
-    pieces = rows.blocks()
-    sigmas = np.vstack([rows.values(each)["sigma"] for each in pieces])
-    for group in {g.factor: g for g in some.predictors["sigma"].groups}.values():
-        codes = group.codes[np.concatenate(pieces)]
-        levels = np.unique(codes)
-        levels = levels[evenly(len(levels), 60)]
-        draws = np.array([sigmas[codes == level].mean(axis=0) for level in levels])
-        ends = np.quantile(draws, [0.5, (1 - fit.prob) / 2, (1 + fit.prob) / 2], axis=1)
-
-        panels.append(_level_panel(group.factor, group.levels, Sweep(levels.astype(float), *ends), axis))
-    return panels[:3]
+def on_parameter(fit: Fit, design: Design, parameter: str) -> Chart | None:
+    """For one of the likelihood's own parameters that has a linear predictor."""
+    predictor, units = fit.spec.predictors(design)[parameter], modelled_name(fit)
+    sweep = partial(PosteriorSweeper(fit, design).parameter, parameter)
+    sweeps = _strongest(fit, design, list(predictor.inputs), sweep, _MOST_OF_A_PARAMETER)
+    meaning = fit.family.parameter(parameter).meaning or f"The {parameter} of {{}}"
+    about = f"{meaning.format(units)}, with its {wording.mass(fit.prob)} interval."
+    axis = Axis(f"{parameter} of {units}")
+    chart = _chart(
+        title(parameter.capitalize(), fit), about, fit, design, sweeps, len(predictor.inputs), axis
+    )
+    panels, subtitle = list(chart.panels), chart.subtitle
+    if predictor.groups:
+        found = by_group(fit, design.take(sample(design.n_rows, _AVERAGED_ROWS)), parameter, _MOST_GROUPS)
+        panels += [_level_panel(factor, *each, axis) for factor, each in found.items()][:_MOST_GROUPINGS]
+        subtitle += " A group's is the average over its rows."
+    return _laid_out(chart.title, subtitle, panels) if panels else None
 
 
 def _strongest(
@@ -90,8 +68,8 @@ def _strongest(
     """Return the sweeps that move the prediction furthest, if there are too many to show."""
     if len(names) <= most:
         return {name: sweep(name) for name in names}
-    figures = fit.record["parameters"]
-    clarity = {name: abs(f["mean"] / f["sd"]) for name, f in figures.items() if f["sd"] and f["mean"]}
+    figures = fit.record.parameters
+    clarity = {name: abs(f.mean / f.sd) for name, f in figures.items() if f.sd and f.mean}
     # Sweeping hundreds of columns is slow, so those with a plain and unclear slope go first.
     names = sorted(names, key=lambda name: -clarity.get(name, np.inf))[:_MOST_SWEPT]
     sweeps = {name: sweep(name) for name in names}
@@ -112,8 +90,8 @@ def _laid_out(heading: str, about: str, panels: list[Panel]) -> Chart:
 def _chart(
     heading: str, about: str, fit: AnyFit, design: Design, sweeps: dict[str, Sweep], total: int, axis: Axis
 ) -> Chart:
-    held = [_HELD] * (total > 1) + ["group effects at zero"] * (isinstance(fit, Fit) and fit.spec.has_groups)
-    if isinstance(fit, Fit) and "unpooled" in fit.spec.traits:
+    held = [_HELD] * (total > 1) + ["group effects at zero"] * bool(fit.spec.grouped)
+    if not fit.spec.pools:
         held[-1] = "group effects at their average"
     if held and total:
         about += f" {', and '.join(held)}." if total > 1 else f" Drawn with {held[0]}."

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from hoggfit.arrays import Floats, Ints
+from hoggfit.arrays import Floats, Ints, evenly, sample
+from hoggfit.design import Design
 from hoggfit.distributions.support import YES_OR_NO
-from hoggfit.formula import Design
 from hoggfit.plots import wording
 from hoggfit.plots.chart import (
     BLUE,
@@ -29,30 +29,25 @@ from hoggfit.plots.rows import (
     AnyFit,
     bins,
     column_axis,
-    columns_of,
-    evenly,
     is_label,
-    locations,
+    location_columns,
     means_by,
     positions,
     response_axis,
-    sample,
-    sizes,
     title,
 )
-from hoggfit.plots.sweeps import Sweeper, members_of
 from hoggfit.posterior import Fit
+from hoggfit.posterior.sweeps import PosteriorSweeper, Sweeper, members_of
 
 _MOST_GROUPS, _MOST_ERROR_BARS, _MOST_TAGS = 12, 300, 12
 
 
 def chart(fit: AnyFit, design: Design) -> Chart | None:
-    names = columns_of(design, locations(design))
-    if len(names) != 1 or is_label(design, names[0]):
+    names = location_columns(design)
+    if len(names) != 1 or is_label(design, names[0]) or fit.likelihood.offsets:
         return None
-    (name,), population = names, Sweeper(fit, design)
-    grouped = isinstance(fit, Fit) and fit.spec.has_groups
-    groups = [g for key in locations(design) for g in design.predictors[key].groups] if grouped else []
+    (name,), population = names, Sweeper.of(fit, design)
+    groups = [g for key, each in design.locations.items() if key in fit.spec.grouped for g in each.groups]
     heading = title(f"{design.encoding.response_name} against {name}", fit)
     about = f"The fitted {centre_name(fit)} and its uncertainty."
     if not (groups and isinstance(fit, Fit)):
@@ -65,7 +60,7 @@ def chart(fit: AnyFit, design: Design) -> Chart | None:
     overall, panels = population.location(name), []
     for code in chosen:
         rows = np.flatnonzero(group.codes == code)
-        panel = _panel(fit, design, name, Sweeper(fit, design, members_of(design, fit, rows)), rows)
+        panel = _panel(fit, design, name, PosteriorSweeper(fit, design, members_of(design, fit, rows)), rows)
         marks = [*panel.marks, line(overall.x, overall.middle, INK, 1.2, "population", dashed=True)]
         label = f"{group.levels[code]} ({wording.count(len(rows), 'row')})"
         panels.append(replace(panel, title=label, marks=marks))
@@ -91,7 +86,7 @@ def _sample_note(fit: AnyFit, design: Design, rows: int) -> str:
 
 def _is_binned(fit: AnyFit, design: Design) -> bool:
     """Single outcomes, and rates from tiny exposures, say little until they are averaged."""
-    if not (isinstance(fit, Fit) and fit.family.is_discrete):
+    if not fit.family.is_discrete:
         return False
     return fit.family.support == YES_OR_NO or (
         design.n_rows > 300 and bool({"exposure", "trials"} & set(design.data))
@@ -100,10 +95,9 @@ def _is_binned(fit: AnyFit, design: Design) -> bool:
 
 def _panel(fit: AnyFit, design: Design, name: str, sweeper: Sweeper, rows: Ints) -> Panel:
     mass, centre, marks = wording.mass(fit.prob), sweeper.location(name), []
-    family = fit.family if isinstance(fit, Fit) else None
     # Where each row has its own error, exposure or trials, no one band holds for them all.
     has_band = not set(design.data) - {"weights"} and not _is_binned(fit, design)
-    if has_band and (family is None or family.name != "mixture"):
+    if has_band and not fit.family.discount_is_probability:
         new = sweeper.new_rows(name)
         label = f"{mass} of rows" + " of median weight" * bool(design.data)
         marks.append(band(new.x, new.low, new.high, BLUE, 0.12, label))
@@ -117,14 +111,14 @@ def _panel(fit: AnyFit, design: Design, name: str, sweeper: Sweeper, rows: Ints)
 
 def _rates(design: Design, rows: Ints) -> Floats:
     assert design.y is not None
-    return design.y[rows] / sizes(design)[rows]
+    return design.y[rows] / design.sizes[rows]
 
 
 def _averages(fit: AnyFit, design: Design, name: str, rows: Ints) -> list[Mark]:
     rows = rows[sample(len(rows), 200_000)]
     x = positions(design, name, rows)
     codes = bins(x, int(np.clip(len(rows) ** 0.5 / 2, 2, 25)))
-    weights = (sizes(design) * design.data.get("weights", 1.0))[rows]
+    weights = (design.sizes * design.data.get("weights", 1.0))[rows]
     averages = means_by(codes, _rates(design, rows), weights)
     return [dots(means_by(codes, x, weights), averages, INK, 3, "observed, in bins of equal rows")]
 
@@ -133,17 +127,18 @@ def _points(fit: AnyFit, design: Design, name: str, rows: Ints) -> list[Mark]:
     rows = rows[sample(len(rows), _most_points(design))]
     x, y, marks = positions(design, name, rows), _rates(design, rows), []
     if "se" in design.data:
-        transform = fit.likelihood.transform if isinstance(fit, Fit) else design.encoding.transform
+        transform = fit.likelihood.transform
         low, high = transform.inverse(transform.forward(y) + np.outer([-1, 1], design.data["se"][rows]))
         marks.append(spans(x, low, high, FAINT, 1.1, f"± {design.encoding.roles.se}"))
     marks.append(cloud(x, y, "#3e4c59", "observed"))
-    notes = {} if fit.rows is None else fit.rows
-    if "outlier_probability" in notes:
-        chance = notes["outlier_probability"].to_numpy()[rows]
-        likely = np.argsort(-chance)[: (chance > 0.5).sum()]
-        tagged, label = likely[:_MOST_TAGS], "likely outlier, with its probability" * bool(len(likely))
-        marks.append(dots(x[likely], y[likely], RED, 3.8, label))
-        marks.append(tags(x[tagged], y[tagged], [wording.percent(p) for p in chance[tagged]], RED))
-    if "t_weight" in notes and (doubted := notes["t_weight"].to_numpy()[rows] < 0.25).any():
-        marks.append(dots(x[doubted], y[doubted], RED, 2.8, "far out: weight under ¼"))
+    family = fit.family
+    if not family.is_robust or fit.rows is None:
+        return marks
+    discounts = np.asarray(family.discount(dict(fit.rows.items())))[rows]
+    if not len(outliers := np.argsort(-discounts)[: (discounts > family.outlier_discount).sum()]):
+        return marks
+    marks.append(dots(x[outliers], y[outliers], RED, 3.3, family.outlier_label))
+    if family.discount_is_probability:
+        tagged = outliers[:_MOST_TAGS]
+        marks.append(tags(x[tagged], y[tagged], [wording.percent(p) for p in discounts[tagged]], RED))
     return marks

@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from hoggfit.cores import single_threaded_blas
-from hoggfit.formula import Design
+from hoggfit.design import Design
+from hoggfit.documents import Json
 from hoggfit.plots import (
     coefficients,
     comparison,
@@ -17,51 +17,52 @@ from hoggfit.plots import (
     fitted,
     groups,
     predictive,
-    report,
     residuals,
 )
-from hoggfit.plots.chart import Chart, Order
+from hoggfit.plots.chart import Chart
 from hoggfit.plots.rows import AnyFit, as_observations
 from hoggfit.posterior import Fit
 
-type Recipes = dict[str, Callable[[], Chart | None]]
+type Makers = dict[str, Callable[[], Chart | None]]
 
 
-def model_order(fit: AnyFit, design: Design, folder: Path, ols: AnyFit | None) -> Order:
-    charts = _made(_model_recipes(fit, design, ols), fit.name)
-    return Order(folder, {f"{name}.png": chart for name, chart in charts.items()})
+def model_charts(fit: AnyFit, design: Design, ols: AnyFit | None) -> dict[str, Chart]:
+    return _made(_model_makers(fit, design, ols), fit.name)
 
 
-def ladder_order(summary: dict[str, Any], fits: Mapping[str, AnyFit], design: Design, folder: Path) -> Order:
-    """The report is about the best model or, if none passed, about the last."""
-    lead = fits[summary["best"] or [name for name in fits if name != "ols"][-1]]
-    own: Recipes = {
+def ladder_charts(
+    summary: Json, fits: Mapping[str, AnyFit], lead: AnyFit, design: Design
+) -> dict[str, Chart]:
+    makers: Makers = {
         "loo_comparison": lambda: comparison.chart(summary),
         "coefficients": lambda: coefficients.of_ladder(list(fits.values()), lead, design),
         "effects": lambda: effects.on_response(lead, design),
     }
-    charts = _made(own, "the ladder")
-    figures = _made(_model_recipes(lead, design, fits.get("ols")), lead.name)
-    figures |= {f"ladder_{name}": chart for name, chart in charts.items()}
-    files = {f"plots/{name}.png": chart for name, chart in charts.items()}
-    return Order(folder, files, report.content(summary, lead, design), figures)
+    return _made(makers, "the ladder")
 
 
-def _model_recipes(fit: AnyFit, design: Design, ols: AnyFit | None) -> Recipes:
+def parameter_chart_name(parameter: str) -> str:
+    return f"{parameter}_x"
+
+
+def _model_makers(fit: AnyFit, design: Design, ols: AnyFit | None) -> Makers:
     each, observations = as_observations(fit, design)
-    recipes: Recipes = {
+    makers: Makers = {
         "coefficients": lambda: coefficients.of_model(fit, design, ols),
         "residuals": lambda: residuals.chart(each, observations),
         "fit": lambda: fitted.chart(each, observations),
     }
     if not (isinstance(fit, Fit) and isinstance(each, Fit)):
-        return recipes
+        return makers
     replicates = predictive.Replicates(each, observations)
-    return recipes | {
+    return makers | {
         "ppc": replicates.check,
         "rootogram": replicates.rootogram,
         "calibration": lambda: predictive.calibration(each, observations),
-        "sigma_x": lambda: effects.on_sigma(fit, design),
+        **{
+            parameter_chart_name(name): partial(effects.on_parameter, fit, design, name)
+            for name in fit.likelihood.modelled
+        },
         "trace": lambda: diagnostics.trace(fit),
         "checks": lambda: diagnostics.checks(each, observations),
         "shrinkage": lambda: groups.shrinkage(fit, design),
@@ -69,13 +70,13 @@ def _model_recipes(fit: AnyFit, design: Design, ols: AnyFit | None) -> Recipes:
     }
 
 
-def _made(recipes: Recipes, owner: str) -> dict[str, Chart]:
+def _made(makers: Makers, owner: str) -> dict[str, Chart]:
     """Return the charts that apply. One that fails must not cost the others, or the report."""
     charts = {}
     with single_threaded_blas(), np.errstate(all="ignore"):
-        for name, recipe in recipes.items():
+        for name, make in makers.items():
             try:
-                if chart := recipe():
+                if chart := make():
                     charts[name] = chart
             except Exception as error:
                 logging.getLogger("hoggfit").warning("Could not draw %s.png for %s: %r", name, owner, error)

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from hoggfit.arrays import Floats, Ints
-from hoggfit.formula import Design
+from hoggfit.arrays import Floats, evenly
+from hoggfit.design import Design
 from hoggfit.plots import wording
 from hoggfit.plots.chart import BLUE, FAINT, GREY, INK, ORANGE, Axis, Chart, Panel, dots, rule, spans, tags
-from hoggfit.plots.rows import evenly, modelled_name, response_axis, sizes, title
+from hoggfit.plots.rows import modelled_name, response_axis, title
 from hoggfit.posterior import Fit
 from hoggfit.posterior.credibility import group_table
+from hoggfit.posterior.shrinkage import group_averages
 
 _MOST_FACTORS, _MOST_NAMED, _MOST_SHOWN = 3, 30, 150
 
@@ -41,62 +42,12 @@ def volume_name(design: Design) -> str:
 
 def _pooled(fit: Fit, design: Design) -> dict[str, pd.DataFrame]:
     factors = dict.fromkeys(
-        term.factor for term in fit.draws.effects if term.pooled and term.predictor != "sigma"
+        term.factor
+        for term in fit.draws.effects
+        if term.pooled and term.predictor in fit.likelihood.locations
     )
     found = tables(fit, design) if factors else {}
     return {factor: found[factor] for factor in list(factors)[:_MOST_FACTORS]}
-
-
-def _averages(fit: Fit, design: Design, factor: str) -> Floats:
-    """Return each group's own, pooled and population average on the modelled scale, at the posterior means.
-
-    The own estimate frees the group's first effect from its prior by one scoring step. That is the plain
-    average in a simple model, and otherwise weighs rows as the likelihood does: an outlier would make
-    the pull seem to go the wrong way.
-    """
-    rows = fit.row_draws(design, 1)
-    likelihood, data = rows.likelihood, rows.data
-    terms = list(zip(rows.groups, fit.draws.effects, strict=True))
-    group, term = next(pair for pair in terms if pair[1].factor == factor and pair[1].predictor != "sigma")
-    codes, trials = group.codes, data.get("trials", 1.0)
-    parts = [(t, (g.Z * t.values.mean(axis=2)[g.codes]).sum(axis=1)) for g, t in terms]
-    fixed = {
-        name: p.X @ fit.draws.coefficients[name].values.mean(axis=1) for name, p in rows.predictors.items()
-    }
-
-    def linear(without: set[str]) -> dict[str, Floats]:
-        kept = [(t.predictor, part) for t, part in parts if t.factor not in without]
-        return {name: values + sum(part for n, part in kept if n == name) for name, values in fixed.items()}
-
-    whole = linear(set())
-    values = likelihood.values(whole, {name: v.mean() for name, v in fit.draws.scalars.items()}, data)
-    mu, step = values["mu"], 1e-6 * (np.abs(whole[term.predictor]).max() or 1.0)
-    moved = likelihood.location(whole | {term.predictor: whole[term.predictor] + step}, data)
-    slopes, residuals = (moved - mu) / step * group.Z[:, 0], data["y"] / trials - mu
-    notes = fit.family.row_notes(values, data["y"])
-    trust = (
-        fit.family.information(values)["mu"]
-        * notes.get("t_weight", 1)
-        * (1 - notes.get("outlier_probability", 0))
-    )
-    pulls, precisions = (
-        np.bincount(codes, np.nan_to_num(trust * slopes * each)) for each in (residuals, slopes)
-    )
-    own = mu + slopes * (pulls / precisions)[codes]
-    if fit.family.name == "laplace":
-        own = mu + pd.Series(residuals).groupby(codes).transform("median").to_numpy()
-    # A parent's effect is shown without those of the groups nested in it.
-    nested = {g.factor for g, _ in terms if g.factor != factor and _lies_within(g.codes, codes)}
-    pooled, population = (likelihood.location(linear(gone), data) for gone in (nested, nested | {factor}))
-    weights = design.data.get("weights", 1.0)
-    totals = [np.bincount(codes, weights * trials * each) for each in (own, pooled, population)]
-    return np.array(totals) / np.bincount(codes, weights * sizes(design))
-
-
-def _lies_within(inner: Ints, outer: Ints) -> bool:
-    parents = np.zeros(inner.max() + 1, dtype=np.int64)
-    parents[inner] = outer
-    return bool(inner.max() > outer.max() and (parents[inner] == outer).all())
 
 
 def shrinkage(fit: Fit, design: Design) -> Chart | None:
@@ -106,7 +57,7 @@ def shrinkage(fit: Fit, design: Design) -> Chart | None:
     axis = response_axis(fit, design) if fit.likelihood.transform.is_identity else Axis(modelled_name(fit))
     for factor, whole in found.items():
         table = whole.iloc[evenly(len(whole), _MOST_SHOWN)]
-        values = _averages(fit, design, factor)[:, table["code"]]
+        values = group_averages(fit, design, factor)[:, table["code"]]
         label, centre = axis.label, float(values[2].mean())
         if np.ptp(values[2]) > 1e-3 * np.ptp(values[1]):  # predictors make each group's population differ
             label, centre, values = f"{label}, less the population's", 0.0, values - values[2]

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from hoggfit.arrays import Floats
+from hoggfit.arrays import Floats, sample
+from hoggfit.design import Design
 from hoggfit.distributions.support import YES_OR_NO
-from hoggfit.formula import Design
 from hoggfit.plots import wording
 from hoggfit.plots.chart import (
     BLUE,
@@ -26,7 +26,7 @@ from hoggfit.plots.chart import (
     rule,
     spans,
 )
-from hoggfit.plots.rows import bins, means_by, response_axis, sample, sample_note, sizes, title
+from hoggfit.plots.rows import bins, means_by, response_axis, sample_note, title
 from hoggfit.posterior import Fit
 from hoggfit.posterior.rows import keyed_generator
 
@@ -164,10 +164,10 @@ def _counts(tables: Floats, edges: Floats) -> Floats:
 
 
 def calibration(fit: Fit, design: Design) -> Chart | None:
-    if not (fit.family.is_discrete and fit.spec.link == "logit") or fit.rows is None:
+    if not (fit.family.is_discrete and fit.family.link.is_of_shares) or fit.rows is None:
         return None
     rows = sample(design.n_rows, 200_000)
-    trials, y = sizes(design)[rows], fit.likelihood.data(design)["y"][rows]
+    trials, y = design.sizes[rows], fit.likelihood.data(design)["y"][rows]
     predicted = fit.rows["fitted"].to_numpy()[rows] / trials
     weights = trials * design.data.get("weights", np.ones(design.n_rows))[rows]
     codes = bins(np.nan_to_num(predicted), int(np.clip(trials.sum() ** 0.5 / 2.5, 3, 15)))

@@ -6,20 +6,18 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from hoggfit.arrays import Floats, Ints
-from hoggfit.formula import Design
+from hoggfit.arrays import Floats, Ints, evenly, sample
+from hoggfit.design import Design
 from hoggfit.plots.chart import BLUE, RED, Axis, Chart, Mark, Panel, band, cloud, dots, line, rule, spans
 from hoggfit.plots.rows import (
     MOST_POINTS,
     AnyFit,
     bins,
     column_axis,
-    evenly,
     is_label,
     means_by,
     positions,
     prediction_axis,
-    sample,
     title,
 )
 from hoggfit.posterior import Fit
@@ -79,7 +77,7 @@ def _telling(fit: AnyFit, design: Design, residuals: Floats, rows: Ints) -> list
     if len(design.columns) <= _MOST_PREDICTORS:
         return list(design.columns)
     rows = rows[evenly(len(rows), 3000)]
-    curved = [each["predictor"] for each in fit.record.get("checks", {}).get("curvature", [])]
+    curved = [each.predictor for each in fit.record.checks.curvature] if fit.record.checks else []
 
     def pattern(name: str) -> tuple[bool, float]:
         column = design.columns[name][rows]

@@ -7,8 +7,9 @@ import pandas as pd
 
 from hoggfit.arrays import Floats, Ints
 from hoggfit.checks.calibration import pit_of, residual_of
+from hoggfit.design import Design
+from hoggfit.distributions.links.log import LOG
 from hoggfit.distributions.support import YES_OR_NO
-from hoggfit.formula import Design
 from hoggfit.plots.chart import Axis
 from hoggfit.posterior import Fit, OlsFit
 
@@ -17,21 +18,9 @@ type AnyFit = Fit | OlsFit
 MOST_POINTS = 1500
 
 
-def sample(count: int, most: int) -> Ints:
-    """Return the same random rows every time, in order."""
-    if count <= most:
-        return np.arange(count)
-    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
-
-
-def evenly(count: int, most: int) -> Ints:
-    """Return evenly spaced places, with the first and the last."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
-
-
-def as_observations(fit: AnyFit, design: Design) -> tuple[AnyFit, Design]:
+def as_observations[F: AnyFit](fit: F, design: Design) -> tuple[F, Design]:
     """Return a frequency table written out, or an even sample of that, with its fit's rows to match."""
-    if not isinstance(fit, Fit) or fit.rows is None or "pit_low" not in fit.rows:
+    if fit.rows is None or "pit_low" not in fit.rows:
         return fit, design
     chosen = fit.likelihood.observations(design)
     rows, design = fit.rows.iloc[chosen].reset_index(drop=True), design.take(chosen)
@@ -60,24 +49,10 @@ def means_by(codes: Ints, values: Floats, weights: Floats | None = None) -> Floa
         )
 
 
-def sizes(design: Design) -> Floats:
-    """Return each row's exposure or trials, or 1."""
-    return design.data.get("exposure", design.data.get("trials", np.ones(design.n_rows)))
-
-
-def columns_of(design: Design, predictors: tuple[str, ...], grouped: bool = False) -> list[str]:
-    """Return the columns that these predictors read; those of their group terms only if `grouped`."""
-    formula = design.encoding.formula
-    names = list(formula.curve_columns) if set(predictors) - {"sigma"} else []
-    for side in (formula.sides[name] for name in predictors):
-        factors = side.factors if grouped else [factor for term in side.terms for factor in term]
-        names += [name for factor in factors for name in factor.expression.names]
-        names += [name for grouping in side.groupings if grouped for name in grouping.columns]
-    return list(dict.fromkeys(names))
-
-
-def locations(design: Design) -> tuple[str, ...]:
-    return design.encoding.formula.curve_parameters or ("mu",)
+def location_columns(design: Design) -> list[str]:
+    """Return the table's columns that the location's population terms, or its curve, read."""
+    names = [name for predictor in design.locations.values() for name in predictor.inputs]
+    return list(dict.fromkeys([*design.encoding.formula.curve_columns, *names]))
 
 
 def is_label(design: Design, name: str) -> bool:
@@ -94,19 +69,14 @@ def column_axis(design: Design, name: str) -> Axis:
     variable = design.encoding.variables[name]
     if variable.kind == "date":
         return Axis(name, "date")
-    factors = [factor for side in design.encoding.formula.sides.values() for factor in side.factors]
-    is_logged = any(
-        f.name.startswith("log") and f.kind != "column" and f.expression.names == (name,) for f in factors
-    )
-    return Axis(name, "log" if is_logged and (variable.low or 0) > 0 else "linear")
+    return Axis(name, "log" if design.encoding.is_logged(name) else "linear")
 
 
 def response_axis(fit: AnyFit, design: Design, per_unit: bool = True) -> Axis:
     """Return the axis of the response on its own scale: per unit of exposure or per trial, if `per_unit`."""
     assert design.y is not None
     encoding, name = design.encoding, design.encoding.response_name
-    transform = fit.likelihood.transform if isinstance(fit, Fit) else encoding.transform
-    if isinstance(fit, Fit) and fit.family.is_discrete:
+    if fit.family.is_discrete:
         if fit.family.support == YES_OR_NO:
             return Axis(f"share with {name} = {encoding.success or 1}", "percent")
         if per_unit and encoding.roles.trials:
@@ -114,9 +84,7 @@ def response_axis(fit: AnyFit, design: Design, per_unit: bool = True) -> Axis:
         return Axis(
             f"{name} per unit of {encoding.roles.exposure}" if per_unit and encoding.roles.exposure else name
         )
-    is_logged = any(step == "log" for step, _ in transform.steps) or (
-        isinstance(fit, Fit) and fit.spec.link == "log"
-    )
+    is_logged = any(step == "log" for step, _ in fit.likelihood.transform.steps) or fit.likelihood.link == LOG
     return Axis(name, "log" if is_logged and design.y.min() > 0 else "linear")
 
 
@@ -124,13 +92,13 @@ def prediction_axis(fit: AnyFit, design: Design, values: Floats, per_unit: bool 
     """Counts can be zero, but their predictions cannot, and may span many powers of ten."""
     axis = response_axis(fit, design, per_unit)
     is_wide = len(values) and 0 < 10 * values.min() < values.max()
-    return replace(axis, scale="log") if isinstance(fit, Fit) and fit.family.is_count and is_wide else axis
+    return replace(axis, scale="log") if fit.family.is_count and is_wide else axis
 
 
 def modelled_name(fit: AnyFit) -> str:
     """Name the response on the scale that the likelihood sees."""
     left = fit.encoding.formula.response_text
-    return f"log({left})" if isinstance(fit, Fit) and "log_y" in fit.spec.traits else left
+    return f"log({left})" if fit.spec.takes_log else left
 
 
 def title(what: str, fit: AnyFit) -> str:

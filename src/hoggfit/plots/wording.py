@@ -45,7 +45,7 @@ def interval(low: float | None, high: float | None, error: float | None = None) 
 
 
 def percent(share: float | None, decimals: int = 0) -> str:
-    return MISSING if share is None else f"{fixed(100 * share, decimals)}%"
+    return MISSING if share is None or math.isnan(share) else f"{fixed(100 * share, decimals)}%"
 
 
 def mass(prob: float) -> str:

@@ -7,16 +7,15 @@ import pandas as pd
 
 from hoggfit.arrays import Floats, Ints
 from hoggfit.cores import parallel_map
-from hoggfit.formula import Design
+from hoggfit.design import Design
 from hoggfit.model.parts import parent_levels
 from hoggfit.posterior.fit import Fit
+from hoggfit.posterior.intervals import describe_draws
 from hoggfit.posterior.means import steady_means, typical_response
-from hoggfit.posterior.record import describe_draws
 from hoggfit.posterior.rows import RowDraws
 
 _ROW_DRAWS = 1e7  # larger tables use fewer draws for these averages, down to the floor below
 _FEWEST_DRAWS = 400
-_INTERCEPT_ONLY = [("Intercept",), ("1",)]
 
 
 def group_table(fit: Fit, design: Design) -> pd.DataFrame | None:
@@ -37,7 +36,7 @@ class _Factor:
         self.fit, self.rows, self.name, data = fit, rows, name, rows.design.data
         self.terms = [index for index, group in enumerate(rows.groups) if group.factor == name]
         self.group, self.predictor = rows.groups[self.terms[0]], rows.draws.effects[self.terms[0]].predictor
-        self.size = data.get("exposure", data.get("trials", np.ones(rows.design.n_rows)))
+        self.size = rows.design.sizes
         by_error = "se" in data and "weights" not in data and data["se"].all()
         self.weights = data["se"] ** -2 if by_error else data.get("weights", np.ones(len(self.size)))
         self.volume = self._add(self.weights * self.size)
@@ -98,6 +97,14 @@ class _Factor:
                 sums[:, levels] += part
         return sums[0] / self.volume[:, None], sums[1]
 
+    @property
+    def _is_classical(self) -> bool:
+        """Whether the location is just an intercept, overall and by this grouping."""
+        own = self.rows.predictors[self.predictor]
+        is_plain = own.has_intercept and len(own.columns) == 1 and own.offset is None
+        is_location = not self.rows.likelihood.prefix(self.predictor)
+        return is_location and is_plain and [group.names for group in own.groups] == [("1",)]
+
     def table(self) -> pd.DataFrame:
         design, effects = self.rows.design, [self.fit.draws.effects[index] for index in self.terms]
         assert design.y is not None
@@ -117,12 +124,7 @@ class _Factor:
             for column, values in zip(term.names, term.values.transpose(1, 0, 2), strict=True):
                 table[f"effect_mean[{term.prefix}{column}]"] = values.mean(axis=1)
                 table[f"effect_sd[{term.prefix}{column}]"] = [level.std(ddof=1) for level in values]
-        mean = self.rows.predictors.get(self.predictor)
-        if (
-            self.predictor == "mu"
-            and mean
-            and [mean.names, *(g.names for g in mean.groups)] == _INTERCEPT_ONLY
-        ):
+        if self._is_classical:
             ratios, weights = design.y / self.size, self.weights * self.size
             table["bs_Z"], table["bs_premium"] = buhlmann_straub(
                 ratios, weights, self.group.codes, self.fit.family.is_count

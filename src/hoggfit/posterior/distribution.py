@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from hoggfit.arrays import Floats, Ints
+from hoggfit.distributions.parameter import LOCATION
 from hoggfit.kernels.tape import Tape
 from hoggfit.posterior.log_scores import log_scores
 from hoggfit.posterior.means import expected_response
@@ -49,11 +50,11 @@ class Distribution:
 
     @cached_property
     def _order(self) -> Ints:
-        return np.argsort(self.values["mu"], axis=1)
+        return np.argsort(self.values[LOCATION], axis=1)
 
     def stratified(self, rows: Ints, count: int) -> tuple[dict[str, Floats], Floats]:
         """Return about `count` draws for each row, evenly placed by "mu", with their weights."""
-        shape = self.values["mu"].shape
+        shape = self.values[LOCATION].shape
         ranks, weights = strata(shape[1], count)
         places = rows[:, None], self._order[rows[:, None], ranks]
         return {name: np.broadcast_to(each, shape)[places] for name, each in self.values.items()}, weights
@@ -67,6 +68,6 @@ class Distribution:
         values, weights = self.stratified(rows, count)
         modelled = np.log(np.maximum(left, 0)) if self.takes_log else left
         each = self.family.cdf(values, (np.floor(modelled) if self.family.is_discrete else modelled)[:, None])
-        is_all = len(weights) == self.values["mu"].shape[1]
+        is_all = len(weights) == self.values[LOCATION].shape[1]
         errors = np.sqrt(((weights[1:-1] * np.diff(each, 2)) ** 2).sum(axis=1) / 6) * (not is_all)
         return np.array([(each * weights).sum(axis=1), errors])

@@ -40,6 +40,14 @@ class Effects:
                 moved = np.concatenate([[np.tensordot([1, *self.means], root, 1)], root[1:]])
                 yield from ((name + AT_MEANS, values) for name, values in self._spreads(class_name, moved, 1))
 
+    @property
+    def correlation_names(self) -> list[str]:
+        pairs = list(combinations(self.names, 2))
+        names = [
+            cor_name(self.prefix, *pair, self.factor, each) for each in self.class_names for pair in pairs
+        ]
+        return [*names, *(name + AT_MEANS for name in names)]
+
     def _spreads(self, class_name: str, root: Floats, count: int) -> Iterator[tuple[str, Floats]]:
         """Those that concern the first `count` columns."""
         sds = np.sqrt((root**2).sum(axis=1))

@@ -1,9 +1,8 @@
-"""A fitted model: all that is needed to predict, with nothing of the training data."""
+"""A fitted model as its user holds it."""
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,94 +10,42 @@ import numpy as np
 import pandas as pd
 
 from hoggfit.arrays import Bools, Floats
-from hoggfit.distributions.family import Family
+from hoggfit.design import Design, Encoding, encode_new_rows
+from hoggfit.documents import from_json
 from hoggfit.errors import InputError
-from hoggfit.formula import Design, Encoding
 from hoggfit.kernels.tape import Tape
-from hoggfit.model.likelihood import Likelihood
-from hoggfit.model.recipe import Recipe
+from hoggfit.model.specification import Specification
 from hoggfit.posterior import netcdf, store
-from hoggfit.posterior.draws import Draws
+from hoggfit.posterior.estimated import Estimated, Sampled
 from hoggfit.posterior.predicting import Predicts, Source, as_table
-from hoggfit.posterior.record import Recorded
-from hoggfit.posterior.rows import RowDraws, keyed_generator
+from hoggfit.posterior.rows import keyed_generator
 from hoggfit.posterior.steps import to_own_scale
+from hoggfit.results.record import LeastSquaresRecord, PosteriorRecord
 
 
-@dataclass(eq=False)
-class OlsFit(Recorded):
+@dataclass(eq=False, kw_only=True)
+class OlsFit(Estimated):
     """Least squares: a yardstick for the Bayesian models, with no posterior to predict from."""
+
+    record: LeastSquaresRecord
 
     def save(self, folder: str | Path) -> None:
         store.save(Path(folder), self)
 
 
-@dataclass(eq=False)
-class Fit(Recorded, Predicts):
-    draws: Draws
-    tape: Tape
-    sigma_floor: float = field(default=0.0, kw_only=True)
-    training: Design | None = field(default=None, kw_only=True, repr=False)  # only until stored or pickled
+@dataclass(eq=False, kw_only=True)
+class Fit(Sampled, Predicts):
+    training: Design | None = field(default=None, repr=False)  # only until stored or pickled
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"training": None}
 
-    @cached_property
-    def spec(self) -> Recipe:
-        return replace(Recipe.parse(self.name), sigma_floor=self.sigma_floor)
-
     @property
-    def family(self) -> Family:
-        return self.spec.family
-
-    @property
-    def likelihood(self) -> Likelihood:
-        return Likelihood.of(self.spec, self.encoding)
-
-    @property
-    def members(self) -> tuple[Sequence["Fit"], Floats]:
+    def members(self) -> tuple[Sequence[Sampled], Floats]:
         return [self], np.ones(1)
 
-    @property
-    def mean_exists(self) -> bool:
-        return bool(self.record["mean_exists"])
-
-    @property
-    def mean_is_withheld(self) -> bool:
-        """Whether the mean exists only in theory: it is nowhere near the training rows' own."""
-        return bool(self.record.get("mean_withheld"))
-
-    @property
-    def is_balanced(self) -> bool:
-        """Whether it has a mean, with no bias against the training rows' totals."""
-        return self.mean_exists and not self.record["checks"]["balance"]["is_biased"]
-
-    @property
-    def why_no_mean(self) -> str | None:
-        name = self.encoding.response_name
-        if self.mean_is_withheld:
-            return f"the mean of {name} is nothing like the data's own, so it is withheld"
-        return None if self.mean_exists else f"the mean of {name} does not exist, as the tails are too heavy"
-
-    @property
-    def parameters(self) -> dict[str, Floats]:
-        """Return the draws, (chains, draws), of all but the group effects."""
-        return {
-            name: values.reshape(self.draws.chains, -1) for name, values in self.draws.parameters().items()
-        }
-
-    def pointwise(self) -> Floats:
-        """Return the training rows' scores by which models are compared."""
-        assert self.rows is not None
-        return self.rows["elpd_group" if "elpd_group" in self.rows else "elpd_loo"].to_numpy()
-
-    def row_draws(self, design: Design, draws: int | None = None) -> RowDraws:
-        return RowDraws(self.spec, self.draws.thinned(draws or self.draws.count), design)
-
     def save(self, folder: str | Path) -> None:
-        store.save(
-            Path(folder), self, self.draws, {"tape": self.tape.to_json(), "sigma_floor": self.sigma_floor}
-        )
+        store.save(Path(folder), self, self.draws, {"tape": self.tape.to_json()})
 
     @staticmethod
     def load(folder: str | Path) -> "Fit":
@@ -117,7 +64,7 @@ class Fit(Recorded, Predicts):
 
         # The logged priors, since another release's defaults may differ.
         builder = Builder(self._training_design(data), Statements.logged(self.priors))
-        model = builder.build(self.spec, self.record.get("curve_solution", 0), self.sigma_floor)
+        model = builder.assemble(self.spec, self.record.curve_solution or 0)
         return pymc_model(model, self.encoding.response_name)
 
     def to_arviz(
@@ -152,7 +99,7 @@ class Fit(Recorded, Predicts):
                     "A stored fit holds no training rows. Pass them, as in fit.pymc_model(frame)."
                 )
             return self.training
-        design = self.encoding.apply(as_table(data))
+        design = encode_new_rows(self.encoding, as_table(data))
         if design.y is None:
             raise InputError(
                 f'{design.source} lacks the response "{self.encoding.response_name}". Pass the training rows.'
@@ -163,7 +110,7 @@ class Fit(Recorded, Predicts):
         if self.rows is not None:
             usable &= _among(design.row_keys(), self.rows["key"].to_numpy())
         design = design.take(usable)
-        expected = self.record.get("training_digest") if self.rows is None else digest_of(self.rows["key"])
+        expected = self.record.training_digest if self.rows is None else digest_of(self.rows["key"])
         if expected not in (None, digest_of(design.row_keys())):
             found = "" if self.rows is None else f": it has {design.n_rows:,} of the {len(self.rows):,} rows"
             raise InputError(
@@ -186,15 +133,13 @@ def _among(keys: np.ndarray, training: np.ndarray) -> Bools:
 
 def load_fit(folder: str | Path) -> Fit | OlsFit:
     document, draws, rows = store.load(Path(folder))
-    shared = (
-        document["name"],
-        Encoding.from_json(document["encoding"]),
-        document["prob"],
-        document["priors"],
-        document["record"],
-    )
+    shared: dict[str, Any] = {key: document[key] for key in ("name", "prob", "priors")}
+    shared |= {
+        "encoding": from_json(Encoding, document["encoding"]),
+        "spec": from_json(Specification, document["specification"]),
+        "rows": rows,
+    }
     if draws is None:
-        return OlsFit(*shared, rows=rows)
-    return Fit(
-        *shared, draws, Tape.from_json(document["tape"]), sigma_floor=document["sigma_floor"], rows=rows
-    )
+        return OlsFit(**shared, record=from_json(LeastSquaresRecord, document["record"]))
+    record = from_json(PosteriorRecord, document["record"])
+    return Fit(**shared, record=record, draws=draws, tape=Tape.from_json(document["tape"]))

@@ -6,9 +6,10 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Bools, Floats
-from hoggfit.distributions.families.location_scale import LocationScale, total_scale
 from hoggfit.distributions.family import Values
-from hoggfit.formula import Transform
+from hoggfit.distributions.location_scale import LocationScale, total_scale
+from hoggfit.distributions.parameter import LOCATION
+from hoggfit.formula.transform import Transform
 from hoggfit.model.likelihood import Likelihood
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
@@ -75,11 +76,11 @@ def expected_response(likelihood: Likelihood, p: Values) -> Floats | None:
     if not (only_roots and isinstance(family, LocationScale) and family.has_all_moments):
         return None
     noises, scale = family.noise_quantile(p, special.ndtr(_NODES)), total_scale(p)
-    terms = (w * transform.inverse(p["mu"] + scale * e) for w, e in zip(_WEIGHTS, noises, strict=True))
+    terms = (w * transform.inverse(p[LOCATION] + scale * e) for w, e in zip(_WEIGHTS, noises, strict=True))
     return np.divide(sum(terms), _WEIGHTS.sum())
 
 
 def typical_response(likelihood: Likelihood, p: Values, has_mean: bool) -> Floats:
     """Return the expected response or, where there is none, the median."""
     mean = expected_response(likelihood, p) if has_mean else None
-    return likelihood.transform.inverse(p["mu"]) if mean is None else mean
+    return likelihood.transform.inverse(p[LOCATION]) if mean is None else mean

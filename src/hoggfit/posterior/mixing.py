@@ -7,7 +7,9 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.distributions.family import Link, apply_link, invert_link, link_slope
+from hoggfit.distributions.link import Link
+from hoggfit.distributions.links.identity import IDENTITY
+from hoggfit.distributions.parameter import LOCATION
 from hoggfit.posterior.distribution import Distribution
 from hoggfit.posterior.quantiles import invert_cdf
 
@@ -53,15 +55,15 @@ class Mix:
     def quantiles(self, tails: Floats) -> Floats:
         """Return (tails, rows) on the response's own scale."""
         # The search follows a discrete part or else the widest, through a link that keeps it in bounds.
-        lead = max(self.parts, key=_reach)
-        is_whole, n_rows = lead.family.is_discrete, len(lead.values["mu"])
-        link: Link = "identity" if is_whole else lead.family.link
+        lead = max(self.parts, key=_breadth)
+        is_whole, n_rows = lead.family.is_discrete, len(lead.values[LOCATION])
+        link = IDENTITY if is_whole else lead.family.link
         tails = tails if lead.left_side.increasing else 1 - tails
         found, steps = _first_guesses(lead, link, tails)
         probabilities, todo = np.repeat(tails, n_rows), np.arange(len(found))
 
         def as_left_side(x: Floats) -> Floats:
-            return np.exp(invert_link(link, x)) if lead.takes_log else invert_link(link, x)
+            return np.exp(link.inverse(x)) if lead.takes_log else link.inverse(x)
 
         def cdf(count: int, places: Ints, x: Floats) -> Floats:
             items = todo[places]
@@ -80,19 +82,19 @@ class Mix:
         return lead.left_side.inverse(as_left_side(found)).reshape(len(tails), n_rows)
 
 
-def _reach(part: Distribution) -> tuple[float, ...]:
+def _breadth(part: Distribution) -> tuple[float, ...]:
     support = part.family.support
     return support.step, 0.0 if part.takes_log else -support.lower, support.upper
 
 
 def _first_guesses(part: Distribution, link: Link, tails: Floats) -> tuple[Floats, Floats]:
     """Return rough quantiles on the link's scale, and steps to search by, for each tail and then each row."""
-    values, shares = part.stratified(np.arange(len(part.values["mu"])), _DRAW_COUNTS[0])
+    values, shares = part.stratified(np.arange(len(part.values[LOCATION])), _DRAW_COUNTS[0])
     means = part.family.mean(values)
     centre = (means * shares).sum(axis=1)
     variance = ((part.family.spread(values) ** 2 + (means - centre[:, None]) ** 2) * shares).sum(axis=1)
-    width = np.sqrt(variance) / link_slope(link, centre)
-    guesses = apply_link(link, centre) + special.ndtri(tails)[:, None] * width
+    width = np.sqrt(variance) / link.slope(centre)
+    guesses = link.forward(centre) + special.ndtri(tails)[:, None] * width
     return guesses.ravel(), np.tile(np.maximum(0.3 * width, 1e-300), len(tails))
 
 

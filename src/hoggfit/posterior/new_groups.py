@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.distributions.family import apply_link, link_slope
+from hoggfit.distributions.parameter import LOCATION
 from hoggfit.posterior.rows import RowDraws, even_shares
 
 _NODES = {1: 16, 2: 9, 3: 5, 4: 4}  # of Gauss-Hermite quadrature, by the number of predictors
@@ -72,19 +72,19 @@ class NewGroups:
         rows, likelihood, linear = self._rows, self._rows.likelihood, self.linear
         family, link, data = likelihood.family, likelihood.link, rows.inputs(self._chosen, linear)[2]
         half = family.support.step / 2  # keeps a count off the ends of its link
-        target = (data["y"] + half) / (data.get("trials", 1.0) + 2 * half * (link == "logit"))
-        about = family.information(rows.values(self._chosen, linear) | {"mu": target})["mu"]
-        information = about * link_slope(link, target) ** 2
+        target = (data["y"] + half) / (data.get("trials", 1.0) + 2 * half * family.link.is_of_shares)
+        about = family.information(rows.values(self._chosen, linear) | {LOCATION: target})[LOCATION]
+        information = about * link.slope(target) ** 2
 
         def linked(standard: Floats) -> Floats:
             linear[index] = self._known[index] + self._scales[index] * standard
-            return apply_link(link, rows.values(self._chosen, linear)["mu"]).copy()
+            return link.forward(rows.values(self._chosen, linear)[LOCATION]).copy()
 
         centre = np.zeros(linear.shape[1:])
         for _ in range(1 if likelihood.curve is None else _CURVE_STEPS):
             here = linked(centre)
             slope = (linked(centre + 0.01) - here) / 0.01
             precision = np.nan_to_num(1 + information * slope**2, nan=1.0, posinf=1.0)
-            centre = information * slope * (apply_link(link, target) - here + slope * centre) / precision
+            centre = information * slope * (link.forward(target) - here + slope * centre) / precision
             centre = np.nan_to_num(centre, posinf=0.0, neginf=0.0)
         return centre, precision**-0.5

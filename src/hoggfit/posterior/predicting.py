@@ -3,22 +3,22 @@
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from hoggfit.arrays import Floats
 from hoggfit.cores import blocks, single_threaded_blas
+from hoggfit.design import encode_new_rows
+from hoggfit.design.new_rows import read_new_numbers
+from hoggfit.distributions.parameter import LOCATION
 from hoggfit.errors import InputError
-from hoggfit.formula.variables import read_new_numbers
+from hoggfit.posterior.estimated import Sampled
 from hoggfit.posterior.mixing import mix_draws
 from hoggfit.posterior.rows import RowDraws, keyed_generator
 from hoggfit.posterior.scoring import COLUMNS, SCORES, score, status_of, with_plain_rows
+from hoggfit.results.estimates import Scores
 from hoggfit.table import Table, read_table
-
-if TYPE_CHECKING:
-    from hoggfit.posterior.fit import Fit
 
 type Source = Table | pd.DataFrame | str | Path
 
@@ -35,12 +35,12 @@ class Predicts:
     prob: float
 
     @property
-    def members(self) -> tuple[Sequence["Fit"], Floats]:
+    def members(self) -> tuple[Sequence[Sampled], Floats]:
         raise NotImplementedError
 
     @property
     def has_mean(self) -> bool:
-        return all(fit.mean_exists for fit in self.members[0])
+        return all(fit.record.mean_exists for fit in self.members[0])
 
     @property
     def n_draws(self) -> int:
@@ -72,7 +72,7 @@ class Predicts:
             table.with_missing(encoding.missing), column, habit=encoding.measures[column].habit
         )
 
-    def summarise(self, table: Table, scored: pd.DataFrame) -> dict[str, Any]:
+    def summarise(self, table: Table, scored: pd.DataFrame) -> Scores:
         """Return the mean log score, RMSE and coverage over the observations that have a response."""
         observed, weights = self.observed(table), self.row_weights(table)
         assert observed is not None
@@ -81,16 +81,14 @@ class Predicts:
         known = scored["pred_log_score"].notna().to_numpy()
         y, rows, repeats = observed[known], scored[known], repeats[known]
         if not len(y):
-            return {"rows": 0, "log_score": None, "rmse": None, "coverage": None}
+            return Scores(0, None, None, None)
         point = rows["pred_mean"].fillna(rows["pred_median"]).to_numpy()
-        figures = {
-            "log_score": rows["pred_log_score"].sum() / repeats.sum(),
-            "rmse": np.sqrt(np.average((y - point) ** 2, weights=repeats)),
-            "coverage": np.average((rows["pred_low"] <= y) & (y <= rows["pred_high"]), weights=repeats),
-        }
-        return {"rows": round(repeats.sum())} | {
-            name: float(value) if np.isfinite(value) else None for name, value in figures.items()
-        }
+        figures = (
+            rows["pred_log_score"].sum() / repeats.sum(),
+            np.sqrt(np.average((y - point) ** 2, weights=repeats)),
+            np.average((rows["pred_low"] <= y) & (y <= rows["pred_high"]), weights=repeats),
+        )
+        return Scores(round(repeats.sum()), *(float(each) if np.isfinite(each) else None for each in figures))
 
     def predict(self, data: Source, prob: float | None = None, allow_failed: bool = False) -> pd.DataFrame:
         """Return the rows with the `pred_` columns added. Intervals are equal-tailed."""
@@ -109,7 +107,7 @@ class Predicts:
         for fit in fits:
             if reason := fit.why_no_mean:
                 self._notice(f'Under "{fit.name}" {reason}. pred_mean is left empty; use pred_median.')
-        design = encoding.apply(table)
+        design = encode_new_rows(encoding, table)
         for role, meaning in () if fits[0].family.is_discrete else _WHEN_ABSENT.items():
             if not (column := encoding.roles.given.get(role)):
                 continue
@@ -129,7 +127,7 @@ class Predicts:
         With `weighted`, each is what its row adds to a total: weight × response.
         """
         (fits, shares), table = self.members, as_table(data)
-        design = with_plain_rows(fits[0].encoding.apply(table))
+        design = with_plain_rows(encode_new_rows(fits[0].encoding, table))
         rows = [RowDraws(fit.spec, fit.draws, design) for fit in fits]
         usable, weights = status_of(fits, rows)[1], self.row_weights(table) if weighted else None
         for block in blocks(design.n_rows, rows[0].block_rows):
@@ -144,11 +142,11 @@ class Predicts:
 
 def _simulate(rows: RowDraws, chosen: np.ndarray, weights: Floats | None) -> Floats:
     values, likelihood, design = rows.values(chosen), rows.likelihood, rows.design
-    draws = np.full(values["mu"].shape, np.nan)
+    draws = np.full(values[LOCATION].shape, np.nan)
     counts = weights[chosen] if weights is not None and likelihood.weights_multiply else np.zeros(len(chosen))
     for place, (line, count) in enumerate(zip(design.lines[chosen], counts, strict=True)):
         own = {name: v[place] if v.ndim == 2 else v for name, v in values.items()}
-        if np.isfinite(own["mu"]).all():
+        if np.isfinite(own[LOCATION]).all():
             family, rng = likelihood.family, keyed_generator("noise", int(line))
             draws[place] = (
                 family.simulate_average(own, count, rng) if count > 0 else family.simulate(own, rng)
@@ -172,7 +170,7 @@ def make_room(frame: pd.DataFrame) -> pd.DataFrame:
 class Stack(Predicts):
     """Several fits of one ladder, mixed by their stacking weights."""
 
-    def __init__(self, fits: Sequence["Fit"], weights: Sequence[float]) -> None:
+    def __init__(self, fits: Sequence[Sampled], weights: Sequence[float]) -> None:
         kept = sorted(
             (p for p in zip(weights, fits, strict=True) if p[0] > _NEGLIGIBLE_WEIGHT), key=lambda p: -p[0]
         )
@@ -183,5 +181,5 @@ class Stack(Predicts):
         self.name, self.prob = "stack of " + ", ".join(fit.name for fit in self.fits), self.fits[0].prob
 
     @property
-    def members(self) -> tuple[Sequence["Fit"], Floats]:
+    def members(self) -> tuple[Sequence[Sampled], Floats]:
         return self.fits, self.weights

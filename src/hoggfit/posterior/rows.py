@@ -9,13 +9,13 @@ from scipy import special
 
 from hoggfit.arrays import Bools, Floats, Ints
 from hoggfit.cores import blocks
+from hoggfit.design import Design
 from hoggfit.distributions.family import Values
-from hoggfit.formula import Design, GroupTerm
-from hoggfit.model.likelihood import Likelihood
-from hoggfit.model.predictors import predictors_of
-from hoggfit.model.recipe import Recipe
+from hoggfit.model.linear import linear_predictor
+from hoggfit.model.specification import Specification
 from hoggfit.posterior.draws import Draws, Effects
 from hoggfit.posterior.steps import cdf_range
+from hoggfit.terms.predictor import GroupDesign
 
 _BLOCK_VALUES = 128_000  # a block's arrays stay in the second-level cache
 _PAD = 8  # BLAS sums a lone row in another order, which would make its last digit depend on the batch
@@ -31,12 +31,9 @@ def even_shares(count: int, *key: object) -> Floats:
 
 
 class RowDraws:
-    def __init__(self, spec: Recipe, draws: Draws, design: Design) -> None:
+    def __init__(self, spec: Specification, draws: Draws, design: Design) -> None:
         self.draws, self.design = draws, design
-        self.likelihood = Likelihood.of(spec, design.encoding)
-        sigma = draws.coefficients.get("sigma")
-        sigma_names = tuple(name.removeprefix("sigma~") for name in sigma.names) if sigma else None
-        self.predictors = predictors_of(spec, design, sigma_names)
+        self.likelihood, self.predictors = spec.likelihood, spec.predictors(design)
         self.groups = [group for predictor in self.predictors.values() for group in predictor.groups]
         self.data = self.likelihood.data(design)
         self.repeats = self.likelihood.repeats(self.data)
@@ -70,15 +67,12 @@ class RowDraws:
         rows = np.concatenate([rows, np.repeat(rows[-1], -count % _PAD)])
         linear = np.empty((len(self.predictors), len(rows), self.draws.count))
         for out, (name, predictor) in zip(linear, self.predictors.items(), strict=True):
-            np.matmul(predictor.X[rows], self.draws.coefficients[name].values, out=out)
+            groups = []
             for group, effects in zip(self.groups, self.draws.effects, strict=True):
                 if effects.predictor == name and effects.factor != without:
                     levels, places = np.unique(group.codes[rows], return_inverse=True)
-                    Z = np.zeros((len(rows), len(levels), len(group.names)))
-                    Z[np.arange(len(rows)), places] = group.Z[rows]
-                    out += Z.reshape(len(rows), -1) @ _effects_of(levels, group, effects, draw_new).reshape(
-                        -1, out.shape[1]
-                    )
+                    groups.append((group.Z[rows], places, _effects_of(levels, group, effects, draw_new)))
+            linear_predictor(predictor.X[rows], self.draws.coefficients[name].values, groups, out)
         return np.ascontiguousarray(linear[:, :count])
 
     def inputs(
@@ -97,7 +91,7 @@ class RowDraws:
         return cdf_range(self.likelihood, values, self.design.y[rows])
 
 
-def _effects_of(levels: Ints, group: GroupTerm, effects: Effects, draw_new: bool) -> Floats:
+def _effects_of(levels: Ints, group: GroupDesign, effects: Effects, draw_new: bool) -> Floats:
     known = len(effects.levels)
     values = effects.values[np.clip(levels, 0, known - 1)]
     values[levels >= known] = 0.0

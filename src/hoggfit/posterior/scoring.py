@@ -5,41 +5,25 @@ Every row uses the same draws, so its numbers do not depend on its batch.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from hoggfit.arrays import Bools, Floats, Ints
 from hoggfit.cores import parallel_map, single_threaded_blas
-from hoggfit.formula import Design
-from hoggfit.formula.design import STATUSES, Status, merge_status
-from hoggfit.kernels.tape import Tape
+from hoggfit.design import Design
 from hoggfit.model.likelihood import WHEN_ABSENT
-from hoggfit.model.recipe import Recipe
 from hoggfit.posterior.distribution import Distribution
-from hoggfit.posterior.draws import Draws
+from hoggfit.posterior.estimated import Sampled
 from hoggfit.posterior.means import Means, steady_means
 from hoggfit.posterior.mixing import Mix, mix_draws
 from hoggfit.posterior.rows import RowDraws
+from hoggfit.terms.status import STATUSES, Status, is_unusable, merge_status
 
 COLUMNS = ("pred_mean", "pred_mean_low", "pred_mean_high", "pred_median", "pred_low", "pred_high")
 SCORES = ("pred_log_score", "pred_pit")
 _MEAN_STATUSES = ("capped_mean", "no_mean")
 _USUAL_TAIL = 0.03
-
-
-class Scorable(Protocol):
-    """What scoring needs of a fit."""
-
-    draws: Draws
-    tape: Tape
-
-    @property
-    def spec(self) -> Recipe: ...
-    @property
-    def mean_exists(self) -> bool: ...
-    @property
-    def mean_is_withheld(self) -> bool: ...
 
 
 def with_plain_rows(design: Design) -> Design:
@@ -52,15 +36,12 @@ def with_plain_rows(design: Design) -> Design:
     return replace(design, data=data, y=y)
 
 
-def status_of(fits: Sequence[Scorable], rows: Sequence[RowDraws]) -> tuple[Status, Bools]:
+def status_of(fits: Sequence[Sampled], rows: Sequence[RowDraws]) -> tuple[Status, Bools]:
     """Return each row's flags, and whether it can be scored."""
     parts = []
     for fit, each in zip(fits, rows, strict=True):
-        design = each.design
-        status = design.status_for(
-            [name for name in each.predictors if name in design.predictors], fit.spec.has_groups
-        )
-        if "unpooled" in fit.spec.traits:  # there is no population to draw a new group from
+        status = each.design.status_for(each.predictors.values())
+        if not fit.spec.pools:  # there is no population to draw a new group from
             status["unknown_level"] |= status.pop("new_group")
         for role in each.likelihood.roles:
             values = each.data[role]
@@ -69,10 +50,10 @@ def status_of(fits: Sequence[Scorable], rows: Sequence[RowDraws]) -> tuple[Statu
             )
         parts.append(status)
     status = merge_status(parts, rows[0].design.n_rows)
-    return status, ~(status["missing_input"] | status["unknown_level"])
+    return status, ~is_unusable(status)
 
 
-def score(fits: Sequence[Scorable], weights: Floats, design: Design, prob: float) -> dict[str, Any]:
+def score(fits: Sequence[Sampled], weights: Floats, design: Design, prob: float) -> dict[str, Any]:
     design = with_plain_rows(design)
     rows = [RowDraws(fit.spec, fit.draws, design) for fit in fits]
     status, usable = status_of(fits, rows)
@@ -80,7 +61,7 @@ def score(fits: Sequence[Scorable], weights: Floats, design: Design, prob: float
     numbers = np.full((len(names), design.n_rows), np.nan)
     tails = np.array([0.5, (1 - prob) / 2, (1 + prob) / 2])
     status["capped_mean"] = np.zeros(design.n_rows, dtype=bool)
-    has_mean = all(fit.mean_exists for fit in fits)
+    has_mean = all(fit.record.mean_exists for fit in fits)
 
     def fill(chosen: Ints) -> None:
         with np.errstate(all="ignore"):
@@ -102,7 +83,9 @@ def score(fits: Sequence[Scorable], weights: Floats, design: Design, prob: float
         numbers[: len(COLUMNS)] /= design.data["exposure"]
     # A curve can be undefined, or a mean can overflow, at inputs unlike any in training.
     status["extrapolated"] |= usable & ~np.isfinite(numbers[3])
-    status["no_mean"] = usable & np.isnan(numbers[0]) & (has_mean or any(f.mean_is_withheld for f in fits))
+    status["no_mean"] = (
+        usable & np.isnan(numbers[0]) & (has_mean or any(f.record.mean_withheld for f in fits))
+    )
     columns = dict(zip(names, numbers, strict=True))
     return {name: columns.pop(name) for name in COLUMNS} | {"pred_status": _in_words(status)} | columns
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from hoggfit.arrays import Bools, Floats
 from hoggfit.distributions.family import Values
+from hoggfit.distributions.parameter import LOCATION
 from hoggfit.model.likelihood import Likelihood
 
 _FINE = 0.02  # of the spread. Within seven spreads, the density then gives a step's score to 0.001
@@ -19,7 +20,7 @@ def is_coarse(likelihood: Likelihood, values: Values, y: Floats) -> Bools:
     family, (low, high) = likelihood.family, likelihood.cell(y)
     if family.is_discrete:
         return np.zeros(len(y), dtype=bool)
-    spread = np.broadcast_to(family.spread(values), values["mu"].shape).min(axis=1)
+    spread = np.broadcast_to(family.spread(values), values[LOCATION].shape).min(axis=1)
     room = np.minimum(high - family.support.lower, family.support.upper - low)
     return high - low > _FINE * np.minimum(spread, room)
 

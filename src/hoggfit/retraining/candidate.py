@@ -10,7 +10,7 @@ import pandas as pd
 
 from hoggfit.arrays import Ints
 from hoggfit.bundle import WHOLE, Scorer, Segments
-from hoggfit.posterior import Fit
+from hoggfit.posterior.estimated import Sampled
 from hoggfit.retraining.finding import Keys
 from hoggfit.table import Table
 from hoggfit.workflow.options import FitOptions
@@ -48,7 +48,7 @@ class Candidate:
         return self.model.by if isinstance(self.model, Segments) else None
 
     @cached_property
-    def fits(self) -> dict[str, Fit]:
+    def fits(self) -> dict[str, Sampled]:
         labels = self.model.models if isinstance(self.model, Segments) else [WHOLE]
         return dict(zip(labels, self.model.members[0], strict=True))
 

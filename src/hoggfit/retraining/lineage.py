@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hoggfit.arrays import Floats, Ints
+from hoggfit.design import encode_new_rows
 from hoggfit.retraining.candidate import Candidate
 from hoggfit.retraining.finding import Keys
 from hoggfit.table import Table
@@ -28,7 +29,7 @@ class Lineage:
         for label, fit in candidate.fits.items():
             assert fit.rows is not None
             if (rows := routes.get(label)) is not None:
-                design, trained = fit.encoding.apply(table.take(rows)), fit.rows["key"].to_numpy()
+                design, trained = encode_new_rows(fit.encoding, table.take(rows)), fit.rows["key"].to_numpy()
                 segment = pd.util.hash_array(np.array([label], dtype=object))
                 keys[rows] = design.row_keys() ^ segment
                 inputs[rows] = replace(design, y=None).row_keys() ^ segment

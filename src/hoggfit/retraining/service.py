@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hoggfit.formula import Variable
 from hoggfit.retraining.candidate import Candidate
 from hoggfit.retraining.finding import Finding, Principle
 from hoggfit.retraining.night import Night
 from hoggfit.table import read_table
 from hoggfit.table.labels import quote_some
+from hoggfit.terms.inputs import Variable
 
 _MOST_PAIRS = 1000
 _EMPTIED_SHARE = 0.02  # a thin level's mean may come and go

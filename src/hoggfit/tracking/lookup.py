@@ -6,8 +6,9 @@ import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from hoggfit.documents import Json
 from hoggfit.errors import InputError
 from hoggfit.files import read_json
 from hoggfit.tracking.credentials import without_credentials
@@ -37,7 +38,7 @@ class StoredRun:
 
 @dataclass(frozen=True)
 class StoredSegment:
-    summary: dict[str, Any]
+    summary: Json
     best_fit: Path
 
 
@@ -94,7 +95,7 @@ def _largest_file(files: "ArtifactRepository", listed: list["FileInfo"]) -> int:
     return max(filter(None, sizes), default=0)
 
 
-def read_summary(run_id: str) -> dict[str, Any]:
+def read_summary(run_id: str) -> Json:
     with tempfile.TemporaryDirectory() as scratch:
         return read_json(fetch(run_id, SUMMARY, Path(scratch)))
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hoggfit.documents import Json
 from hoggfit.files import read_json, write_json
 
 # Tags by which runs are found again.
@@ -53,7 +54,7 @@ class RunFolder:
     def children(self) -> list["RunFolder"]:
         return [RunFolder(file.parent) for file in sorted(self.path.glob("children/[0-9]*/run.json"))]
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> Json:
         return self._read("run.json")
 
     def describe(self, **entries: Any) -> None:
@@ -63,17 +64,17 @@ class RunFolder:
             record[key] = {**record.get(key, {}), **value} if isinstance(value, dict) else value
         write_json(self.path / "run.json", record)
 
-    def receipt(self) -> dict[str, Any]:
+    def receipt(self) -> Json:
         return self._read("receipt.json")
 
-    def write_receipt(self, receipt: dict[str, Any]) -> None:
+    def write_receipt(self, receipt: Json) -> None:
         write_json(self.path / "receipt.json", receipt)
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Json:
         return self._read(f"artifacts/{SUMMARY}")
 
-    def write_summary(self, summary: dict[str, Any]) -> None:
+    def write_summary(self, summary: Json) -> None:
         write_json(self.artifacts / SUMMARY, summary)
 
-    def _read(self, name: str) -> dict[str, Any]:
+    def _read(self, name: str) -> Json:
         return read_json(self.path / name) if (self.path / name).is_file() else {}

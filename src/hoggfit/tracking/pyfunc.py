@@ -70,7 +70,7 @@ def _not_about_pip(record: logging.LogRecord) -> bool:
     return "installed pip version" not in record.getMessage()
 
 
-class Scorer:
+class Served:
     def __init__(self, folder: Path) -> None:
         from hoggfit.bundle import Bundle  # logging a model does not need it
 
@@ -84,11 +84,11 @@ class Scorer:
         return _for_json(scored) if is_serving() else scored
 
 
-def _load_pyfunc(folder: str) -> Scorer:
+def _load_pyfunc(folder: str) -> Served:
     # The model's code is loaded by now. If it bears hoggfit's own name, our workers would import it too.
     sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(folder).parents[1] / "code"]
     pass_requests_unchanged()
-    return Scorer(Path(folder))
+    return Served(Path(folder))
 
 
 def _as_frame(rows: Any) -> pd.DataFrame:

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hoggfit.documents import Json
 from hoggfit.tracking.keys import safe_keys
 from hoggfit.tracking.lookup import is_finished
 from hoggfit.tracking.outbox import KIND, LADDER, PARENT, PLOTS, SUMMARY, RunFolder
@@ -95,12 +96,12 @@ def upload(run_id: str, folder: Path, names: list[Path] | None = None) -> None:
             )
 
 
-def annotate(run_id: str, metrics: dict[str, float], tags: dict[str, Any]) -> None:
+def annotate(run_id: str, metrics: dict[str, float], tags: Json) -> None:
     _send_values(open_client(), {"metrics": metrics, "tags": tags}, {"run_id": run_id, "sent": []})
 
 
 def log_prediction(
-    launcher: str | None, experiment: str | None, data: str, metrics: dict[str, float], tags: dict[str, Any]
+    launcher: str | None, experiment: str | None, data: str, metrics: dict[str, float], tags: Json
 ) -> str:
     """Log scores to the run that `mlflow run` made, or else to a new one beside the model's."""
     client = open_client()
@@ -115,7 +116,7 @@ def log_prediction(
     return run_id
 
 
-def _open(client: "MlflowClient", run: RunFolder) -> dict[str, Any]:
+def _open(client: "MlflowClient", run: RunFolder) -> Json:
     if receipt := run.receipt():
         return receipt
     record = run.record()
@@ -135,9 +136,7 @@ def _open(client: "MlflowClient", run: RunFolder) -> dict[str, Any]:
     return receipt
 
 
-def _open_top(
-    client: "MlflowClient", name: str, experiment: str | None, launcher: str | None
-) -> dict[str, Any]:
+def _open_top(client: "MlflowClient", name: str, experiment: str | None, launcher: str | None) -> Json:
     """Take over the run that `mlflow run` made where that is possible, else make one and link the two."""
     from mlflow.tracking.context.registry import resolve_tags
 
@@ -157,7 +156,7 @@ def _open_top(
     return {"run_id": run_id, "experiment_id": experiment_id, "sent": []}
 
 
-def _send_values(client: "MlflowClient", record: dict[str, Any], receipt: dict[str, Any]) -> None:
+def _send_values(client: "MlflowClient", record: Json, receipt: Json) -> None:
     from mlflow.entities import Metric, Param, RunTag
 
     sent, fresh = set(receipt["sent"]), list[str]()
@@ -181,7 +180,7 @@ def _send_values(client: "MlflowClient", record: dict[str, Any], receipt: dict[s
     receipt["sent"] += fresh
 
 
-def _send_dataset(client: "MlflowClient", run_id: str, data: dict[str, Any]) -> None:
+def _send_dataset(client: "MlflowClient", run_id: str, data: Json) -> None:
     from mlflow.entities import Dataset, DatasetInput, InputTag
 
     dataset = Dataset(
@@ -195,7 +194,7 @@ def _send_dataset(client: "MlflowClient", run_id: str, data: dict[str, Any]) -> 
     client.log_inputs(run_id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])])
 
 
-def _send_model(client: "MlflowClient", run: RunFolder, receipt: dict[str, Any]) -> None:
+def _send_model(client: "MlflowClient", run: RunFolder, receipt: Json) -> None:
     if run.model.is_dir() and "model_id" not in receipt:
         from hoggfit.tracking.pyfunc import log_model
 
@@ -205,7 +204,7 @@ def _send_model(client: "MlflowClient", run: RunFolder, receipt: dict[str, Any])
         )
 
 
-def _complete_summary(run: RunFolder, receipt: dict[str, Any]) -> None:
+def _complete_summary(run: RunFolder, receipt: Json) -> None:
     """Write the ids, which only the store could give, into the summary."""
     summary = run.summary()
     if not summary or f"files/{SUMMARY}" in receipt["sent"]:
@@ -224,7 +223,7 @@ def _complete_summary(run: RunFolder, receipt: dict[str, Any]) -> None:
     run.write_summary(summary)
 
 
-def _send_files(run: RunFolder, receipt: dict[str, Any], with_plots: bool) -> None:
+def _send_files(run: RunFolder, receipt: Json, with_plots: bool) -> None:
     ready = {
         f"files/{name.as_posix()}": name
         for name in _files(run.artifacts)

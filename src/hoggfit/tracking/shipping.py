@@ -10,7 +10,7 @@ from pathlib import Path
 from hoggfit.cache import source_hash
 
 _PACKAGE = Path(__file__).parents[1]
-_NOT_FOR_SCORING = {"cli", "jobs", "retraining", "plots", "workflow", "checks", "inference", "compiled"}
+_NOT_FOR_SCORING = {"cli", "jobs", "retraining", "report", "plots", "workflow", "checks", "inference"}
 _IMPORT = re.compile(rf"^(\s*(?:from|import) ){_PACKAGE.name}\b", re.MULTILINE)
 
 

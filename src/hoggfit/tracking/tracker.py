@@ -18,6 +18,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
+from hoggfit.documents import Json
 from hoggfit.errors import InputError
 from hoggfit.leftovers import removed_if_killed
 from hoggfit.tracking import runs
@@ -88,7 +89,7 @@ class Tracker:
                 self._say_down(error)
         self._ask(runs.send, (run, False), optional=True)
 
-    def finish(self) -> dict[str, Any]:
+    def finish(self) -> Json:
         """Log everything, and return the summary with its run ids."""
         self.call(runs.send, self.run)
         self._is_logged = True

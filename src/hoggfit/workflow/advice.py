@@ -9,15 +9,17 @@ import numpy as np
 
 from hoggfit.arrays import Floats
 from hoggfit.checks.comparison import Units, beats, clearly_better
+from hoggfit.design import parse
+from hoggfit.distributions.links.log import LOG
+from hoggfit.distributions.parameter import LOCATION
 from hoggfit.errors import InputError
-from hoggfit.formula import parse
+from hoggfit.model.recipe import FAN, LOG_Y
 from hoggfit.posterior import Fit
 from hoggfit.posterior.rows import keyed_generator
 from hoggfit.table import Table
 from hoggfit.table.labels import backquoted
 from hoggfit.workflow.choice import score
 from hoggfit.workflow.fitting import fit_model
-from hoggfit.workflow.plan import FAN
 from hoggfit.workflow.problem import Problem, prepare
 
 MOST_ROWS = 5000
@@ -45,8 +47,8 @@ class _Trial:
 
 def suggest(problem: Problem, best: Fit, fits: Iterable[Fit]) -> Suggestion | None:
     """Return the plainest change that clearly helps."""
-    traits = best.spec.traits - {"log_y", FAN}
-    alike = [fit for fit in fits if fit.converged and fit.spec.traits - {"log_y"} == traits]
+    traits = best.spec.recipe.traits - {LOG_Y, FAN}
+    alike = [fit for fit in fits if fit.converged and fit.spec.recipe.traits - {LOG_Y} == traits]
     if not (trials := list(_trials(problem, best, [fit for fit in alike if not fit.family.is_robust]))):
         return None
     log.info("Trying %d other formula%s", len(trials), "s" * (len(trials) > 1))
@@ -71,20 +73,18 @@ def _trials(problem: Problem, best: Fit, plain: list[Fit]) -> Iterator[_Trial]:
         return
     # A fan or heavy tails can soak up a bend, which the plain model on the same scale still shows.
     # But not if there are outliers, which the plain model would bend to reach.
-    may_hide = best not in plain and not (
-        best.family.is_robust and best.record["checks"]["outliers"]["count"]
-    )
+    may_hide = best not in plain and not (best.family.is_robust and best.checks.outliers.count)
     witnesses = [best, *[fit for fit in plain if fit.spec.scale == best.spec.scale][:1] * may_hide]
-    witness = next((fit for fit in witnesses if fit.record["checks"]["curvature"]), best)
-    curved = [each["predictor"] for each in witness.record["checks"]["curvature"]]
-    on_log_scale = max((fit for fit in plain if fit.spec.scale == "log"), key=score, default=witness)
-    factors = [factor for term in formula.sides["mu"].terms for factor in term]
+    witness = next((fit for fit in witnesses if fit.checks.curvature), best)
+    curved = [each.predictor for each in witness.checks.curvature]
+    on_log_scale = max((fit for fit in plain if fit.spec.scale == LOG), key=score, default=witness)
+    factors = [factor for term in formula.sides[LOCATION] if not term.has_groups for factor in term.factors]
     positive = [
         name
         for name, variable in variables.items()
         if variable.kind == "number"
         and (variable.low or 0) >= 0
-        and {f.kind for f in factors if name in f.expression.names} == {"column"}
+        and {f.is_plain for f in factors if name in f.expression.names} == {True}
     ]
     skewed = [name for name in positive if _is_skewed(np.asarray(problem.design.columns[name]))]
     if logged := list(dict.fromkeys([*(name for name in curved[:1] if name in positive), *skewed])):

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hoggfit.checks.comparison import LEAST_DIFFERENCE, beats
-from hoggfit.formula import Formula
-from hoggfit.formula.terms import term_name
-from hoggfit.model.recipe import Recipe
+from hoggfit.design import Formula
+from hoggfit.distributions.links.identity import IDENTITY
+from hoggfit.model.specification import Specification
 from hoggfit.posterior import Fit
 from hoggfit.workflow.complaints import BALANCE_CHECKS, FALSE_OUTLIERS, FORMULA_CHECKS
-from hoggfit.workflow.plan import FAN
 from hoggfit.workflow.problem import Problem
 
 RULE = (
@@ -55,9 +54,10 @@ class Choice:
     disagreement: Disagreement | None
 
 
-def stated_terms(spec: Recipe, formula: Formula) -> int:
-    """Count the optional parts of the formula that a model uses: group terms, and a sigma statement."""
-    return (formula.has_groups and spec.has_groups) + (formula.has_sigma and FAN in spec.traits)
+def stated_terms(spec: Specification, formula: Formula) -> int:
+    """Count the optional parts of the formula that a model uses: group terms, and later statements."""
+    statements = spec.likelihood.modelled.keys() & formula.modelled
+    return (formula.has_groups and spec.recipe.has_groups) + len(statements)
 
 
 def score(fit: Fit) -> float:
@@ -70,7 +70,7 @@ def choose(fits: dict[str, Fit], problem: Problem) -> Choice | None:
     whole = [fit for fit in fits.values() if fit.converged and stated_terms(fit.spec, formula) == most]
     if not whole:
         return None
-    eligible = [fit for fit in whole if FALSE_OUTLIERS not in fit.record["checks"]["failed"]] or whole
+    eligible = [fit for fit in whole if FALSE_OUTLIERS not in fit.checks.failed] or whole
     if formula.transform.is_affine:
         with_mean = [fit for fit in eligible if fit.has_mean]
         eligible = [fit for fit in with_mean if fit.is_balanced] or with_mean or eligible
@@ -123,25 +123,26 @@ def choose(fits: dict[str, Fit], problem: Problem) -> Choice | None:
 
 def _for_totals(best: Fit, eligible: list[Fit]) -> str | None:
     def fails(fit: Fit, *checks: str) -> bool:
-        return not fit.has_mean or bool(set(checks).intersection(fit.record["checks"]["failed"]))
+        return not fit.has_mean or bool(set(checks).intersection(fit.checks.failed))
 
     sound = [fit for fit in eligible if not fails(fit, *BALANCE_CHECKS, "impossible")]
     if not sound or not fails(best, *BALANCE_CHECKS):
         return None
-    return max(sound, key=lambda fit: (not fit.record["checks"]["failed"], score(fit))).name
+    return max(sound, key=lambda fit: (not fit.checks.failed, score(fit))).name
 
 
 def _preference(fit: Fit, problem: Problem) -> Preference:
-    checks, spec, family = fit.record["checks"], fit.spec, fit.family
-    is_own_scale = spec.scale == "identity" or (family.is_discrete and problem.response.is_small)
+    checks, spec, family = fit.checks, fit.spec, fit.family
+    own_scale = problem.builder.link or fit.encoding.formula.implied_link or IDENTITY
+    is_own_scale = spec.scale == own_scale or (family.is_discrete and problem.response.is_small)
     # Poisson is no simpler than Normal for tying its variance to its mean, so it is counted as having one.
     size = _parameter_count(fit) + (not family.parameters)
     return Preference(
-        bool(checks["failed"]),
-        fit.encoding.transform.is_affine and "balance" in checks["failed"],
-        checks["impossible"]["strays"],
-        len(set(checks["failed"]) - set(FORMULA_CHECKS)),
-        (not is_own_scale) + ("log_y" in spec.traits),
+        bool(checks.failed),
+        fit.encoding.transform.is_affine and "balance" in checks.failed,
+        checks.strays,
+        len(set(checks.failed) - set(FORMULA_CHECKS)),
+        (not is_own_scale) + spec.takes_log,
         (size, family.is_discrete, len(family.parameters), -score(fit)),
     )
 
@@ -150,13 +151,13 @@ def _parameter_count(fit: Fit) -> float:
     """A pooled group effect counts as half of one."""
     effects = sum(len(term.levels) * len(term.names) / (1 + term.pooled) for term in fit.draws.effects)
     return effects + sum(
-        bool(figures["sd"]) for name, figures in fit.record["parameters"].items() if name in fit.priors
+        bool(figures.sd) for name, figures in fit.record.parameters.items() if name in fit.priors
     )
 
 
 def _alone_sees_outliers(fit: Fit, other: Fit) -> bool:
-    outliers = fit.record["checks"]["outliers"]
-    sees = fit.family.is_robust and outliers["count"] > 1 and (outliers["farthest"] or 0) > _GROSS
+    outliers = fit.checks.outliers
+    sees = fit.family.is_robust and outliers.count > 1 and outliers.farthest > _GROSS
     return sees and not other.family.is_robust and score(fit) - score(other) > LEAST_DIFFERENCE
 
 
@@ -168,17 +169,17 @@ def _disputed(first: Fit, second: Fit, problem: Problem) -> str | None:
     """
     formula, gaps = problem.design.encoding.formula, {}
     for name in first.likelihood.locations:
-        terms, predictor = formula.sides[name].terms, problem.design.predictors[name]
-        uses = Counter(column for term in terms for factor in term for column in factor.expression.names)
-        alone = {term_name(t) for t in terms if all(uses[f.column] == 1 and not f.is_basis for f in t)}
-        for term, coefficient in zip(predictor.terms, first.draws.coefficients[name].names, strict=True):
-            a, b = (fit.record["parameters"][coefficient] for fit in (first, second))
-            if (term == "Intercept" and formula.curve is None) or not (a["sd"] and b["sd"]):
+        columns = problem.design.predictors[name].columns
+        uses = Counter(each for inputs in {c.term: c.inputs for c in columns}.values() for each in inputs)
+        for column, coefficient in zip(columns, first.draws.coefficients[name].names, strict=True):
+            is_alone = not column.is_basis and all(uses[each] == 1 for each in column.inputs)
+            a, b = (fit.record.parameters[coefficient] for fit in (first, second))
+            if (column.is_intercept and formula.curve is None) or not (a.sd and b.sd):
                 continue
-            scores = a["mean"] / a["sd"], b["mean"] / b["sd"]
+            scores = a.mean / a.sd, b.mean / b.sd
             flips = scores[0] * scores[1] < 0 and max(map(abs, scores)) > _APART
             is_alike = first.spec.scale == second.spec.scale or formula.curve is not None
-            apart = abs(a["mean"] - b["mean"]) / (a["sd"] + b["sd"]) if is_alike else 0.0
-            if apart > _APART or (flips and (is_alike or term in alone)):
+            apart = abs(a.mean - b.mean) / (a.sd + b.sd) if is_alike else 0.0
+            if apart > _APART or (flips and (is_alike or is_alone)):
                 gaps[coefficient] = max(apart, abs(scores[0] - scores[1]) * flips)
     return max(gaps, key=gaps.__getitem__, default=None)

@@ -1,12 +1,11 @@
 """Put each failed check into words: what is wrong, and what to do next. Root causes come first."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from hoggfit.checks.assessment import Assessment
-from hoggfit.checks.balance import Total
-from hoggfit.model.response import Response
+from hoggfit.distributions.response import Response
+from hoggfit.distributions.usual import bounded_family
 from hoggfit.posterior import Fit
+from hoggfit.results.checks import Checks, Complaint, Total
 from hoggfit.table.labels import backquoted
 
 FALSE_OUTLIERS = "false_outliers"
@@ -16,14 +15,6 @@ LOOK_FURTHER = "Look for a missing predictor, interaction or group, or for a lim
 _OVERDISPERSED = 1.2
 
 
-@dataclass(frozen=True)
-class Complaint:
-    check: str
-    finding: str  # a clause about the model
-    remedy: str  # whole sentences
-    is_cause: bool = True  # and not a symptom that any other fault would have too
-
-
 def figure(value: float) -> str:
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.3g}"
 
@@ -31,7 +22,7 @@ def figure(value: float) -> str:
 class Complaints:
     """`reads_response` says that the ladder tries the likelihoods that suit the response by itself."""
 
-    def __init__(self, fit: Fit, found: Assessment, response: Response, reads_response: bool) -> None:
+    def __init__(self, fit: Fit, found: Checks, response: Response, reads_response: bool) -> None:
         self._fit, self._found, self._response, self._reads_response = fit, found, response, reads_response
         self._name = fit.encoding.response_name
 
@@ -48,7 +39,7 @@ class Complaints:
             yield from kind()
 
     def _zeros(self) -> Iterator[Complaint]:
-        zeros, small = (self._found.statistics.get(name) for name in ("zeros", "small_counts"))
+        zeros, small = (self._found.predictive.get(name) for name in ("zeros", "small_counts"))
         if zeros is None:
             return
         too_many = zeros.observed > zeros.expected
@@ -102,16 +93,15 @@ class Complaints:
             )
         if response.zeros and support.lower == 0 and not response.looks_counted:
             return self._two_parts
-        family = "beta" if response.is_share else "poisson" if response.zeros else "gamma"
-        if support.lower == 0 and not (self._reads_response or self._fit.spec.is_bounded):
-            return f"Try --family {family}, with the response as it is."
+        if support.lower == 0 and not (self._reads_response or self._fit.spec.recipe.is_bounded):
+            return f"Try --family {bounded_family(response).name}, with the response as it is."
         if support.upper == 1 and not response.is_inside:
             return "Give the counts behind the shares, with --trials."
         return LOOK_FURTHER
 
     def _range(self) -> Iterator[Complaint]:
         impossible, support = self._found.impossible, self._response.support
-        if impossible.fails:
+        if impossible and impossible.fails:
             where = (
                 "go below 0"
                 if support.upper > 1e300
@@ -160,17 +150,17 @@ class Complaints:
                 "too narrow, and a trend may be only drift. hoggfit has no autocorrelated noise: add the "
                 f"previous {self._name}, the season or a spline of the time, or model the changes.",
             )
-        for curve in self._found.curves:
+        for curve in self._found.curvature:
             remedy = (
                 "Where they curve, let the predictor bend: by a log, a square, a spline or an interaction."
             )
             yield Complaint("curvature", f"the residuals curve with {curve.predictor}", remedy)
 
     def _narrow(self) -> Iterator[Complaint]:
-        if not self._found.too_narrow:
+        if not self._found.robust_errors:
             return
-        worst = self._found.too_narrow[0]
-        count = len({each.coefficient for each in self._found.too_narrow}) - 1
+        worst = self._found.robust_errors[0]
+        count = len({each.coefficient for each in self._found.robust_errors}) - 1
         others = f", as are those of {count} more" * (count > 0)
         cure = (
             f"the rows of each {worst.factor} pull together, so let the coefficient vary by it"
@@ -186,18 +176,18 @@ class Complaints:
         )
 
     def _robustness(self) -> Iterator[Complaint]:
-        if self._found.outliers_are_ordinary:
+        if self._found.outliers.are_ordinary:
             finding = "the rows that it takes for outliers are not far from the line"
             yield Complaint(
                 FALSE_OUTLIERS, finding, "Its slopes are for the other rows alone. Use a model of all."
             )
-        if count := self._fit.record["groups_in_one_mode"]:
+        if count := self._fit.record.groups_in_one_mode:
             finding = f"the rows of many groups fall in two clusters, and for {count:,} it follows only one"
             remedy = "Correct the rows that it names as outliers before you rely on any one group's estimate."
             yield Complaint("split_groups", finding, remedy)
 
     def _shape(self) -> Iterator[Complaint]:
-        calibration, prob, remedy = self._found.calibration, self._fit.prob, self._other_likelihood
+        calibration, prob, remedy = self._found, self._fit.prob, self._other_likelihood
         remedy = self._overdispersion or remedy
         if self._fit.family.is_count and (self._found.dispersion or 1) < 1 / _OVERDISPERSED:
             remedy = (
@@ -214,7 +204,7 @@ class Complaints:
             distance = f"LOO-PIT is {calibration.pit_distance:.2f} from uniform"
             yield Complaint("loo_pit", f"the shape of its errors is wrong ({distance})", remedy, False)
         words = {"spread": ("less spread", "more spread"), "tails": ("lighter tails", "heavier tails")}
-        for name, statistic in self._found.statistics.items():
+        for name, statistic in self._found.predictive.items():
             if statistic.fails and name in words:
                 word = words[name][int(statistic.observed > statistic.expected)]
                 yield Complaint(name, f"the data have {word} than it predicts", remedy, False)

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from hoggfit.checks.comparison import beats
-from hoggfit.checks.residual_tests import SIGNIFICANCE
+from hoggfit.checks.residual_tests import is_significant
 from hoggfit.errors import name_lines
-from hoggfit.model.recipe import Recipe
+from hoggfit.model.recipe import LOG_Y, Recipe
 from hoggfit.posterior import Fit, OlsFit
 
 _ROWS_TO_JUDGE, _NAMED_OUTLIERS = 20, 12
@@ -20,89 +20,103 @@ def listed(items: list[str], most: int = 5) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
-def failure(fit: Fit | OlsFit) -> str:
-    tries = fit.record["tries"]
+def failure(fit: Fit) -> str:
+    tries = fit.record.tries
     count = f"{len(tries)} tries" if len(tries) > 1 else "1 try"
-    return f"failed the convergence gate in {count} ({', '.join(tries[-1]['faults'])})"
+    return f"failed the convergence gate in {count} ({', '.join(tries[-1].faults)})"
 
 
-def progress_line(fit: Fit | OlsFit) -> str:
+def progress_line(fit: Fit) -> str:
     if not fit.converged:
         return failure(fit)
-    elpd = fit.record.get("elpd_loo")
-    return f"fitted in {fit.record['fit_seconds']:.2f} s" + ("" if elpd is None else f", elpd {elpd:,.1f}")
+    return f"fitted in {fit.record.fit_seconds:.2f} s, elpd {fit.record.elpd_loo:,.1f}"
 
 
 def _simpler(fit: Fit, fits: Mapping[str, Fit]) -> list[Fit]:
     """Return the passing fits that this one extends by a single step, or else the best before it."""
-    spec = fit.spec
-    steps = [spec.minus(trait) for trait in spec.traits - {"log_y"}]
+    recipe = fit.spec.recipe
+    steps = [recipe.minus(trait) for trait in recipe.traits - {LOG_Y}]
     rivals = [
-        other.spec for other in fits.values() if other.spec.traits - {"log_y"} == spec.traits - {"log_y"}
+        other.spec.recipe
+        for other in fits.values()
+        if other.spec.recipe.traits - {LOG_Y} == recipe.traits - {LOG_Y}
     ]
-    steps += rivals[: rivals.index(spec)][:1]
+    steps += rivals[: rivals.index(recipe)][:1]
     earlier = [other for other in list(fits.values())[: list(fits).index(fit.name)] if other.converged]
-    nearest = [other for other in fits.values() if other.spec in steps and other.converged]
+    nearest = [other for other in fits.values() if other.spec.recipe in steps and other.converged]
     return nearest or sorted(earlier, key=lambda other: other.pointwise().sum())[-1:]
 
 
 def tails(fit: Fit, fits: Mapping[str, Fit]) -> str | None:
-    figures = fit.record["parameters"].get("nu")
-    if not figures or not figures["sd"]:
+    freedom = fit.family.degrees_of_freedom
+    figures = fit.record.parameters.get(freedom.name) if freedom else None
+    if not (freedom and figures) or not figures.sd:
         return None
-    nu = float(np.median(fit.draws.scalars["nu"]))
+    nu = float(np.median(fit.draws.scalars[freedom.name]))
     reading = "heavy contamination" if nu < 5 else "moderate tails" if nu <= 30 else "effectively Gaussian"
-    said = f"nu is about {nu:.1f} ({figures['hdi_low']:.1f} to {figures['hdi_high']:.1f})"
-    normals = [other for other in fits.values() if other.spec == Recipe("normal", fit.spec.traits)]
+    said = f"{freedom.name} is about {nu:.1f} ({figures.hdi_low:.1f} to {figures.hdi_high:.1f})"
+    normals = [other for other in fits.values() if other.spec.recipe == Recipe(traits=fit.spec.recipe.traits)]
     if not normals:
         return f"{said}, which reads as {reading}."
-    if beats(fit, normals[0]) or figures["hdi_high"] < _TELLING_NU:
+    if beats(fit, normals[0]) or figures.hdi_high < _TELLING_NU:
         return f"{said}: {reading}."
-    return f"{said}, but Student-t does not clearly beat Normal, so there is no evidence of heavy tails."
+    tie = f"{fit.family.title} does not clearly beat Normal"
+    return f"{said}, but {tie}, so there is no evidence of heavy tails."
 
 
 def outliers(fit: Fit) -> str | None:
-    found = fit.record["checks"]["outliers"]
-    if not found["count"] or fit.record["second_mode_share"] > _RIVAL_SHARE:
+    found = fit.checks.outliers
+    if not found.count or fit.record.second_mode_share > _RIVAL_SHARE:
         return None
     unit = fit.training.line_unit.replace("line", "file line") if fit.training else "line"
-    lines = name_lines(sorted(found["lines"][:_NAMED_OUTLIERS]), found["count"], unit, _NAMED_OUTLIERS)
+    lines = name_lines(sorted(found.lines[:_NAMED_OUTLIERS]), found.count, unit, _NAMED_OUTLIERS)
     if not fit.family.is_robust:
         return f"Far beyond what it expects, and worth checking: {lines}. No row was deleted."
     return f"Outliers, to which it gives little weight: {lines}. No row was deleted."
 
 
-def finding(fit: Fit | OlsFit, fits: Mapping[str, Fit]) -> str:
+def least_squares_finding(fit: OlsFit) -> str:
+    chi2 = fit.record.chi2
+    misfit = None if chi2 is None else f"Chi-squared is {chi2:.1f} on {fit.record.dof} degrees of freedom."
+    return _joined([misfit, _residuals(fit)])
+
+
+def finding(fit: Fit, fits: Mapping[str, Fit]) -> str:
     if not fit.converged:
         return f"It {failure(fit)}, so it cannot be best."
-    record, said = fit.record, list[str | None]()
-    if "chi2" in record:
-        said.append(f"Chi-squared is {record['chi2']:.1f} on {record['dof']} degrees of freedom.")
-    if isinstance(fit, Fit):
-        for other in _simpler(fit, fits):
-            gain = fit.pointwise() - other.pointwise()
-            how = (
-                "clearly better than"
-                if beats(fit, other)
-                else "clearly worse than"
-                if beats(other, fit)
-                else "not clearly different from"
-            )
-            said.append(f"It is {how} {other.name} (elpd {gain.sum():+z,.1f}).")
-        said += [tails(fit, fits), outliers(fit)]
-        if dispersion := record["checks"].get("dispersion"):
-            said.append(f"The variance of the counts is {dispersion:.2f} times what it expects.")
-    if (tests := record["residual_tests"]) and fit.rows is not None:
-        signs = {"fan_p": "a fan shape", "tails_p": "heavy tails"}
-        shown = [
-            f"{sign} (p = {tests[key]:.1g})".replace("= 0)", "< 1e-300)")
-            for key, sign in signs.items()
-            if tests[key] is not None and tests[key] < SIGNIFICANCE
-        ]
-        clear = (
-            "Its residuals show no fan shape and no heavy tails." if len(fit.rows) >= _ROWS_TO_JUDGE else None
+    said: list[str | None] = []
+    for other in _simpler(fit, fits):
+        better, worse = beats(fit, other), beats(other, fit)
+        how = (
+            "clearly better than"
+            if better
+            else "clearly worse than"
+            if worse
+            else "not clearly different from"
         )
-        said.append(f"Its residuals show {' and '.join(shown)}." if shown else clear)
-    if problems := record.get("checks", {}).get("problems"):
-        said.append(f"Checks: {'; '.join(problems)}.")
-    return " ".join(filter(None, said)) or "Its checks found nothing amiss, or had too few rows to tell."
+        said.append(f"It is {how} {other.name} (elpd {(fit.pointwise() - other.pointwise()).sum():+z,.1f}).")
+    said += [tails(fit, fits), outliers(fit)]
+    if dispersion := fit.checks.dispersion:
+        said.append(f"The variance of the counts is {dispersion:.2f} times what it expects.")
+    problems = fit.checks.problems
+    return _joined([*said, _residuals(fit), f"Checks: {'; '.join(problems)}." if problems else None])
+
+
+def _residuals(fit: Fit | OlsFit) -> str | None:
+    tests = fit.record.residual_tests
+    tested = {
+        sign: p for sign, p in (("fan shape", tests.fan_p), ("heavy tails", tests.tails_p)) if p is not None
+    }
+    shown = [
+        f"{sign.replace('fan', 'a fan')} (p {f'= {p:.1g}' if p else '< 1e-300'})"
+        for sign, p in tested.items()
+        if is_significant(p)
+    ]
+    if shown:
+        return f"Its residuals show {' and '.join(shown)}."
+    has_enough = fit.rows is not None and len(fit.rows) >= _ROWS_TO_JUDGE
+    return f"Its residuals show no {' and no '.join(tested)}." if tested and has_enough else None
+
+
+def _joined(sentences: list[str | None]) -> str:
+    return " ".join(filter(None, sentences)) or "Its checks found nothing amiss, or had too few rows to tell."

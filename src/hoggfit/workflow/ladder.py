@@ -2,16 +2,15 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from hoggfit.checks.comparison import Units, stacking_weights
 from hoggfit.cores import single_threaded_blas
-from hoggfit.distributions.families.location_scale import LocationScale
+from hoggfit.distributions.location_scale import LocationScale
+from hoggfit.documents import Json, to_json
 from hoggfit.posterior import Fit, OlsFit
-from hoggfit.posterior.record import plain
 from hoggfit.workflow import findings
 from hoggfit.workflow.advice import Suggestion, suggest
 from hoggfit.workflow.choice import RULE, Choice, choose, score
@@ -21,6 +20,8 @@ from hoggfit.workflow.problem import Problem
 from hoggfit.workflow.rungs import Rungs
 from hoggfit.workflow.verdict import verdict
 
+log = logging.getLogger("hoggfit")
+
 _LISTED_LINES = 1000
 
 
@@ -29,24 +30,24 @@ class Ladder:
     problem: Problem
     fits: dict[str, Fit | OlsFit]
     best: str | None
-    summary: dict[str, Any]
+    summary: Json
 
 
 def climb(problem: Problem, on_fit: Callable[[Fit | OlsFit], None] = lambda _: None) -> Ladder:
     fits: dict[str, Fit | OlsFit] = {}
+    bayesian: dict[str, Fit] = {}
     reasons: dict[str, str] = {}
 
-    def add(name: str, why: str, is_optional: bool = False) -> Any:
+    def add(name: str, why: str, is_optional: bool = False) -> None:
         with single_threaded_blas():
-            fit = (
-                fit_ols(problem.design, problem.options.prob)
-                if name == "ols"
-                else fit_model(problem, name, is_optional)
-            )
-        fits[name], reasons[name] = fit, why
-        logging.getLogger("hoggfit").info("%s: %s", name, findings.progress_line(fit))
-        on_fit(fit)
-        return fit
+            if name == "ols":
+                fits[name] = fit_ols(problem.design, problem.options.prob)
+                log.info("ols: fitted in %.2f s", fits[name].record.fit_seconds)
+            else:
+                fits[name] = bayesian[name] = fit_model(problem, name, is_optional)
+                log.info("%s: %s", name, findings.progress_line(bayesian[name]))
+        reasons[name] = why
+        on_fit(fits[name])
 
     for name in problem.named:
         add(name, "Asked for by name.")
@@ -55,13 +56,14 @@ def climb(problem: Problem, on_fit: Callable[[Fit | OlsFit], None] = lambda _: N
         if isinstance(first.family, LocationScale) and problem.design.encoding.formula.curve is None:
             add("ols", "The simplest fit, as a yardstick and to see where it fails.")
         rungs = Rungs(problem.plan, problem.design.encoding.formula)
-        for spec, why in rungs:
-            rungs.fits[spec] = add(spec.name, why, not rungs.is_essential(spec))
+        for recipe, why in rungs:
+            add(recipe.name, why, not rungs.is_essential(recipe))
+            rungs.fits[recipe] = bayesian[recipe.name]
     with single_threaded_blas():
-        return _sum_up(problem, fits, reasons)
+        return _sum_up(problem, fits, bayesian, reasons)
 
 
-def _compared(fits: dict[str, Fit]) -> dict[str, dict[str, Any]]:
+def _compared(fits: dict[str, Fit]) -> dict[str, dict[str, float]]:
     """Return each passing model's gap to the top one, and its stacking weight."""
     passed = {name: fit for name, fit in fits.items() if fit.converged}
     if not passed:
@@ -78,15 +80,23 @@ def _compared(fits: dict[str, Fit]) -> dict[str, dict[str, Any]]:
 def _advice(problem: Problem, fits: dict[str, Fit], choice: Choice) -> Suggestion | None:
     best = fits[choice.best]
     suggestion = suggest(problem, best, fits.values())
-    for curve in best.record["checks"]["curvature"]:
-        if suggestion and curve["predictor"] in suggestion.predictors:
-            curve["formula"] = suggestion.formula
+    if suggestion:
+        curves = [
+            replace(curve, formula=suggestion.formula) if curve.predictor in suggestion.predictors else curve
+            for curve in best.checks.curvature
+        ]
+        best.record.checks = replace(best.checks, curvature=curves)
     return suggestion
 
 
-def _sum_up(problem: Problem, fits: dict[str, Fit | OlsFit], reasons: dict[str, str]) -> Ladder:
+def _sum_up(
+    problem: Problem, fits: dict[str, Fit | OlsFit], bayesian: dict[str, Fit], reasons: dict[str, str]
+) -> Ladder:
     design, clusters = problem.design, problem.clusters
-    bayesian = {name: fit for name, fit in fits.items() if isinstance(fit, Fit)}
+    found = {
+        name: findings.finding(fit, bayesian) if isinstance(fit, Fit) else findings.least_squares_finding(fit)
+        for name, fit in fits.items()
+    }
     choice = choose(bayesian, problem) if bayesian else None
     suggestion = _advice(problem, bayesian, choice) if choice else None
     compared = _compared(bayesian)
@@ -94,20 +104,22 @@ def _sum_up(problem: Problem, fits: dict[str, Fit | OlsFit], reasons: dict[str, 
         name: fit.summary()
         | {"weight": 0.0 if name in bayesian else None, "elpd_diff": None, "elpd_diff_se": None}
         | compared.get(name, {})
-        | {"why": reasons[name], "finding": findings.finding(fit, bayesian)}
+        | {"why": reasons[name], "finding": found[name]}
         for name, fit in fits.items()
     }
     best = choice.best if choice else None if bayesian else "ols"
     summary = {
         "best": best,
-        "checks_pass": choice is not None and not bayesian[choice.best].record["checks"]["failed"],
+        "checks_pass": choice is not None and not bayesian[choice.best].checks.failed,
         "passed_over": choice and choice.passed_over,
         "for_totals": choice and choice.for_totals,
-        "suggestion": suggestion and asdict(suggestion),
+        "suggestion": suggestion,
         "rows_used": design.n_rows,
         "rows_dropped": len(design.dropped_lines),
         "rows_held_out": 0 if problem.held_out is None else problem.held_out.n_rows,
-        "verdict": verdict(fits, choice, suggestion, problem.options.loo_group),
+        "verdict": verdict(bayesian, choice, suggestion, problem.options.loo_group)
+        if bayesian
+        else [f"Only least squares was fitted. {found['ols']}"],
         "rule": RULE,
         "compared_by": "loo" if clusters is None else "group_cv",
         "formula": problem.options.formula,
@@ -122,4 +134,4 @@ def _sum_up(problem: Problem, fits: dict[str, Fit | OlsFit], reasons: dict[str, 
         "notices": problem.notices,
         "models": models,
     }
-    return Ladder(problem, fits, best, plain(summary))
+    return Ladder(problem, fits, best, to_json(summary))

@@ -20,6 +20,10 @@ class FitOptions:
         None, "the likelihood that the ladder starts from (default: from the response)"
     )
     models: str | None = option(None, "exactly these models, comma separated, in place of the ladder")
+    link: str | None = option(
+        None, "identity, log, logit, probit or cloglog (default: the likelihood's usual one)"
+    )
+    success: str | None = option(None, "the value of a two-valued response that counts as 1")
     exposure: str | None = option(None, "column of exposures, for counts")
     trials: str | None = option(None, "column of numbers of trials, for a binomial response")
     weights: str | None = option(None, "column of weights, which divide the variance")
@@ -41,6 +45,8 @@ class FitOptions:
             raise InputError('Give a formula, such as --formula "y ~ x".')
         if isinstance(self.models, list | tuple):
             object.__setattr__(self, "models", ",".join(self.models))
+        if self.success is not None:
+            object.__setattr__(self, "success", str(self.success))
         for name, (low, high) in LIMITS.items():
             value = getattr(self, name)
             if value is None and name == "tune":

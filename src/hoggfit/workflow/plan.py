@@ -2,15 +2,20 @@
 
 from dataclasses import dataclass
 
-from hoggfit.distributions.families import families
+import numpy as np
+
+from hoggfit.design import Design
+from hoggfit.distributions.family import Family, all_parameters, families
+from hoggfit.distributions.links.log import LOG
+from hoggfit.distributions.parameter import LOCATION
 from hoggfit.distributions.prior import Prior
-from hoggfit.formula import Design
-from hoggfit.model.predictors import predictors_of
-from hoggfit.model.recipe import Recipe
-from hoggfit.model.response import Response
+from hoggfit.distributions.response import Response
+from hoggfit.distributions.usual import FOR_COUNTS, first_family
+from hoggfit.model.build import Builder
+from hoggfit.model.recipe import FAN, GROUPS, LOG_Y, Recipe
 from hoggfit.model.statements import Statements
 
-FAN, GROUPS = "heteroscedastic", "hierarchical"
+_LARGEST_LOG = 50.0  # an offset beyond this is no log of anything
 
 
 @dataclass(frozen=True)
@@ -22,24 +27,19 @@ class Plan:
     reads_response: bool  # whether every likelihood that suits the response is among them
 
 
-def default_start(design: Design) -> Recipe:
+def response_of(design: Design) -> Response:
     assert design.y is not None
-    if "trials" in design.data:
-        return Recipe("binomial")
-    if "exposure" in design.data:
-        return Recipe("poisson")
-    low, high = design.y.min(), design.y.max()
-    two_valued = ((design.y == low) | (design.y == high)).all() and (
-        {low, high} <= {0, 1} or (low < high and design.n_rows > 2)
-    )
-    is_plain = design.encoding.transform.is_identity and "se" not in design.data
-    return Recipe("bernoulli" if two_valued and is_plain else "normal")
+    return Response.of(design.y, design.encoding.step, bool(design.encoding.ranks), design.data)
+
+
+def default_start(design: Design, response: Response) -> Recipe:
+    return Recipe(first_family(response, not design.encoding.transform.is_identity).name)
 
 
 def is_pinned(design: Design, statements: Statements) -> bool:
     """Whether the user has said something that holds only on the scale of the formula's left side."""
     formula = design.encoding.formula
-    unitless = {p.name for family in families().values() for p in family.parameters if p.kind == "shape"}
+    unitless = {name for name, parameter in all_parameters().items() if parameter.kind == "shape"}
     stated = [
         name
         for name, prior in statements.priors.items()
@@ -48,47 +48,52 @@ def is_pinned(design: Design, statements: Statements) -> bool:
     return bool(
         "se" in design.data
         or formula.curve
-        or formula.has_sigma
+        or formula.states_a_fan
         or not formula.transform.is_identity
         or stated
     )
 
 
-def make_plan(asked: Recipe | None, design: Design, response: Response, statements: Statements) -> Plan:
-    first, pinned = asked or default_start(design), is_pinned(design, statements)
-    reads = asked is None and not pinned
-    is_open = asked is None and first == Recipe()
+def make_plan(asked: Recipe | None, builder: Builder, response: Response) -> Plan:
+    design, statements, formula = builder.design, builder.statements, builder.design.encoding.formula
+    reads = asked is None and not is_pinned(design, statements)
     # A statement about a robust likelihood's own parameter shows that the user expects it to be fitted.
     robust = {p.name for family in families().values() if family.is_robust for p in family.parameters}
-    may_skip_robust = is_open and robust.isdisjoint(statements.priors)
-    if may_skip_robust and reads and (response.is_plainly_counts or _is_table_of_counts(design, response)):
-        first, is_open = Recipe("poisson"), False
-    names = list(first.family.rivals) * (not is_saturated(design))
-    # On a short scale, or above many zeros, a mixture would call ordinary rows outliers.
-    may_have_outliers = not (response.is_rating or response.has_many_zeros) or not may_skip_robust
-    later = ["mixture"] * (
-        ((is_open and may_have_outliers) or "se" in design.data) and first.likelihood != "mixture"
-    )
-    if is_open and reads:
-        # A weight means one thing to a count and another to a measurement, so the two would not compare.
-        if response.may_be_counts and "weights" not in design.data:
-            # Large numbers are seldom Poisson, and the negative binomial tells cheaply whether they can be.
-            later += ["poisson", "negative_binomial"][:: 1 if response.is_small else -1]
-        later += ["gamma", "log_y"] * response.is_amount + ["beta"] * response.is_share
+    expects_robust = not robust.isdisjoint(statements.priors)
+    first = asked or default_start(design, response)
+    if first == Recipe() and reads and not expects_robust and _are_counts(builder, response):
+        first = Recipe(FOR_COUNTS.name)
+    first = _first_that_honours(first, asked is not None, builder, response)
+    is_open = asked is None and first == Recipe()
+    may_skip_robust = is_open and not expects_robust
 
-    def specs(names: list[str]) -> list[Recipe]:
-        found = [Recipe.parse(name).plus(*first.traits) for name in names]
+    rivals = [Recipe.parse(name) for name in first.family.rivals]
+    later = [
+        Recipe(family.name)
+        for family in families().values()
+        if family.discount_is_probability
+        and family != first.family
+        and ("se" in design.data or (is_open and (family.suits(response) or expects_robust)))
+    ]
+    if is_open and reads:
+        later += [Recipe(family.name) for family in _suited(response) if not family.is_robust]
+        later += [Recipe(traits=frozenset([LOG_Y]))] * response.is_amount
+
+    def worth_trying(recipes: list[Recipe]) -> list[Recipe]:
         # A robust likelihood would take a pile of equal values for the whole story.
         return [
-            spec for spec in found if not (may_skip_robust and response.has_pile and spec.family.is_robust)
+            recipe.plus(*first.traits)
+            for recipe in recipes * (not is_saturated(design))
+            if _honours(recipe, builder)
+            and not (may_skip_robust and response.has_pile and recipe.family.is_robust)
         ]
 
-    rivals, others = specs(names), specs(later * (not is_saturated(design)))
-    possible = [first, *rivals, *others]
-    if design.encoding.formula.has_groups and not first.has_groups:
-        possible += [spec.plus(GROUPS) for spec in possible]
-    possible += [spec.plus(FAN) for spec in possible if _can_fan(spec, design, statements)]
-    return Plan(first, rivals, others, list(dict.fromkeys(possible)), reads)
+    rivals, later = worth_trying(rivals), worth_trying(later)
+    possible = [first, *rivals, *later]
+    if formula.has_groups and not first.has_groups:
+        possible += [recipe.plus(GROUPS) for recipe in possible]
+    possible += [recipe.plus(FAN) for recipe in possible if _can_fan(recipe, builder)]
+    return Plan(first, rivals, later, list(dict.fromkeys(possible)), reads)
 
 
 def is_saturated(design: Design) -> bool:
@@ -96,13 +101,48 @@ def is_saturated(design: Design) -> bool:
     return design.n_rows <= max(1, sum(len(predictor.names) for predictor in design.predictors.values()))
 
 
-def _is_table_of_counts(design: Design, response: Response) -> bool:
+def _suited(response: Response) -> list[Family]:
+    """Counts come first. Large ones are seldom Poisson, and a dispersion tells cheaply if they can be."""
+    order = 1 if response.is_small else -1
+    suited = [family for family in families().values() if family.suits(response)]
+    return sorted(suited, key=lambda f: (not f.is_count, order * len(f.parameters), -f.support.upper))
+
+
+def _are_counts(builder: Builder, response: Response) -> bool:
+    """Whether nobody would take them for measurements. The log of an exposure, as an offset, says so too."""
+    design = builder.design
     by_labels = all(variable.kind == "label" for variable in design.encoding.variables.values())
-    return response.may_be_counts and by_labels and bool(design.columns) and is_saturated(design)
+    is_table = response.may_be_counts and by_labels and bool(design.columns) and is_saturated(design)
+    has_exposure = design.encoding.formula.implied_link == LOG and response.looks_counted
+    return response.is_plainly_counts or is_table or has_exposure
 
 
-def _can_fan(spec: Recipe, design: Design, statements: Statements) -> bool:
-    if not spec.family.has_sigma or isinstance(statements.priors.get("sigma"), float):
+def _honours(recipe: Recipe, builder: Builder) -> bool:
+    """Whether it has each parameter that has a statement, and can take the link and the offset."""
+    design, family, link = builder.design, recipe.family, builder.link
+    has_parameters = {p.name for p in family.parameters}.issuperset(design.encoding.formula.always_modelled)
+    if link is not None:
+        return has_parameters and family.accepts(link) and LOG_Y not in recipe.traits
+    offset = design.predictors[LOCATION].offset if LOCATION in design.predictors else None
+    overflows = offset is not None and recipe.is_bounded and np.abs(offset).max() > _LARGEST_LOG
+    return has_parameters and not overflows
+
+
+def _first_that_honours(usual: Recipe, is_asked: bool, builder: Builder, response: Response) -> Recipe:
+    """If none does it is the usual one, which is then refused with the reason."""
+    others = [Recipe.parse(name).plus(*usual.traits) for name in usual.family.rivals]
+    if not is_asked:
+        has_statements = bool(builder.design.encoding.formula.always_modelled)
+        others += [Recipe(f.name) for f in [*_suited(response), *list(families().values()) * has_statements]]
+        others += [Recipe()]
+    return next((recipe for recipe in [usual, *others] if _honours(recipe, builder)), usual)
+
+
+def _can_fan(recipe: Recipe, builder: Builder) -> bool:
+    dispersion, formula = recipe.family.dispersion, builder.design.encoding.formula
+    if dispersion is None or dispersion.name in (*formula.always_modelled, *formula.locations):
         return False
-    sigma = predictors_of(spec.plus(FAN), design)["sigma"]
-    return bool(set(sigma.names) - {"Intercept"} or sigma.groups)
+    if isinstance(builder.statements.priors.get(dispersion.name), float):
+        return False
+    predictor = builder.outline(recipe.plus(FAN)).predictors(builder.design)[dispersion.name]
+    return bool(predictor.inputs or predictor.groups or predictor.offset is not None)

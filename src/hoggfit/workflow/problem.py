@@ -8,17 +8,18 @@ import numpy as np
 
 from hoggfit.arrays import Bools, Ints
 from hoggfit.cores import single_threaded_blas
+from hoggfit.design import Design, Roles, learn, parse
+from hoggfit.distributions.response import Response
+from hoggfit.distributions.support import YES_OR_NO
 from hoggfit.errors import InputError, name_lines
-from hoggfit.formula import Design, Roles, learn, parse
 from hoggfit.model.build import Builder
-from hoggfit.model.recipe import Recipe
-from hoggfit.model.response import Response
+from hoggfit.model.recipe import FAN, GROUPS, Recipe
 from hoggfit.model.statements import Statements
 from hoggfit.table import Table
 from hoggfit.workflow import refusals
 from hoggfit.workflow.holdout import held_out_rows
 from hoggfit.workflow.options import FitOptions
-from hoggfit.workflow.plan import Plan, default_start, make_plan
+from hoggfit.workflow.plan import Plan, default_start, make_plan, response_of
 from hoggfit.workflow.rates import as_counts
 
 
@@ -44,23 +45,22 @@ def prepare(table: Table, options: FitOptions) -> Problem:
     named = tuple(
         dict.fromkeys(n for name in (options.models or "").lower().split(",") if (n := "".join(name.split())))
     )
-    specs = [Recipe.parse(name) for name in named if name != "ols"]
+    recipes = [Recipe.parse(name) for name in named if name != "ols"]
     asked = None if options.family in (None, "ols") else Recipe.parse(str(options.family))
     named = named or (("ols",) if options.family == "ols" else ())
-    statements = Statements.parse(options.prior)
+    statements, link = Statements.parse(options.prior), refusals.read_link(options.link)
     held = held_out_rows(table, options.holdout) if options.holdout else None
     design = _learn(table, options, options.formula, held)
     if named:
-        asked = specs[0] if specs else Recipe()
-    if (asked or default_start(design)).likelihood == "bernoulli" and (
-        recoded := _as_zero_and_one(table, design)
-    ):
-        design, asked = _learn(table, options, recoded, held), asked or Recipe("bernoulli")
+        asked = recipes[0] if recipes else Recipe()
+    first = asked or default_start(design, response_of(design))
+    if first.family.support == YES_OR_NO and (recoded := _as_zero_and_one(table, design)):
+        design, asked = _learn(table, options, recoded, held), first
     if asked is None or asked.family.is_count:
         design = as_counts(table, design, is_asked=asked is not None)
-    builder, response = Builder(design, statements), Response.of(design)
-    plan = make_plan(asked, design, response, statements)
-    possible = specs if named else plan.possible
+    builder, response = Builder(design, statements, link), response_of(design)
+    plan = make_plan(asked, builder, response)
+    possible = recipes if named else plan.possible
     refusals.check_comparable(possible, design)
     if "ols" in named and (
         design.encoding.formula.curve is not None or {"exposure", "trials"} & design.data.keys()
@@ -69,11 +69,13 @@ def prepare(table: Table, options: FitOptions) -> Problem:
             '"ols" fits a straight formula, with no curve, --exposure or --trials. Remove it from --models.'
         )
     with single_threaded_blas():
-        for spec in possible or [Recipe()]:
-            refusals.check_spec(spec, design, options.draws * options.chains)
-            refusals.check_model(builder.build(spec), design)
+        for recipe in possible or [Recipe()]:
+            refusals.check_recipe(recipe, design, link)
+            refusals.check_specification(builder.outline(recipe), design, options.draws * options.chains)
+            refusals.check_model(builder.build(recipe), design)
     if possible:
         _check_statements(builder)
+        refusals.check_statements_are_used(possible, design)
     for notice in _notices(design, possible):
         table.notice(notice)
     clusters = _clusters(table, design, options.loo_group) if options.loo_group else None
@@ -93,7 +95,7 @@ def prepare(table: Table, options: FitOptions) -> Problem:
 
 def _learn(table: Table, options: FitOptions, text: str, held: Bools | None) -> Design:
     formula, roles = parse(text), Roles(options.exposure, options.trials, options.weights, options.se)
-    design = learn(formula, table, roles, held)
+    design = learn(formula, table, roles, held, options.success)
     refusals.check_roles(design)
     if not (empty := ~design.is_informative).any():
         return design
@@ -102,7 +104,7 @@ def _learn(table: Table, options: FitOptions, text: str, held: Bools | None) -> 
     aside = np.zeros(table.n_rows, dtype=bool) if held is None else held.copy()
     aside[design.rows[empty]] = True
     return replace(
-        learn(formula, table, roles, aside),
+        learn(formula, table, roles, aside, options.success),
         dropped_lines=np.union1d(design.dropped_lines, design.lines[empty]),
     )
 
@@ -137,22 +139,26 @@ def _check_statements(builder: Builder) -> None:
         )
 
 
-def _notices(design: Design, specs: list[Recipe]) -> list[str]:
+def _notices(design: Design, recipes: list[Recipe]) -> list[str]:
     formula, notices = design.encoding.formula, []
     if (ratio := refusals.errors_over_spread(design)) is not None:
         notices.append(
             f'the errors in "{design.encoding.roles.se}" are {ratio:,.0f} times the whole spread of '
             f"{formula.response_text}, on whose scale they are taken. Check their units."
         )
-    if specs and formula.has_groups and not any(spec.has_groups for spec in specs):
+    if recipes and formula.has_groups and not any(recipe.has_groups for recipe in recipes):
         notices.append(
             "none of these models uses the formula's group terms. Add +hierarchical to a model's name."
         )
-    if specs and formula.has_sigma and not any("heteroscedastic" in spec.traits for spec in specs):
+    if (
+        recipes
+        and formula.states_a_fan
+        and not any(FAN in recipe.traits and recipe.family.scale for recipe in recipes)
+    ):
         notices.append(
             "none of these models is heteroscedastic, so the formula's sigma statement is not used."
         )
-    if any("hierarchical" in spec.traits for spec in specs):
+    if any(GROUPS in recipe.traits for recipe in recipes):
         sizes = {
             g.factor: len(g.levels) for predictor in design.predictors.values() for g in predictor.groups
         }
@@ -162,8 +168,8 @@ def _notices(design: Design, specs: list[Recipe]) -> list[str]:
             if n < 5
         ]
     if (
-        specs
-        and specs[0].family.is_discrete
+        recipes
+        and recipes[0].family.is_discrete
         and np.ptp(y := np.asarray(design.y) / design.data.get("trials", 1.0)) == 0
     ):
         notices.append(

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from hoggfit.formula import Design
-from hoggfit.model.response import MANY_ZEROS
+from hoggfit.design import Design
+from hoggfit.distributions.response import MANY_ZEROS
 from hoggfit.table import Table
 
 _ROUNDING = 0.02  # how far from whole a rate times its exposure may be, since both were rounded

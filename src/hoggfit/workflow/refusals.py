@@ -5,16 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from hoggfit.distributions.families import families
+from hoggfit.design import Design
+from hoggfit.design.refusals import too_few_rows
+from hoggfit.distributions.family import families
+from hoggfit.distributions.link import Link, links
+from hoggfit.distributions.links.identity import IDENTITY
+from hoggfit.distributions.links.log import LOG
 from hoggfit.distributions.support import COUNTS
 from hoggfit.errors import InputError
-from hoggfit.formula import Design
-from hoggfit.formula.refusals import too_few_rows
 from hoggfit.memory import check_memory
-from hoggfit.model.likelihood import Likelihood
 from hoggfit.model.parts import Model
-from hoggfit.model.predictors import predictors_of
-from hoggfit.model.recipe import Recipe
+from hoggfit.model.recipe import FAN, LOG_LINK, LOG_Y, Recipe
+from hoggfit.model.specification import Specification
 from hoggfit.workflow.plan import is_saturated
 
 _MOST_STORED_VALUES = 500_000_000  # 4 GB of draws for one model
@@ -51,8 +53,8 @@ def errors_over_spread(design: Design) -> float | None:
     return ratio if ratio > _DWARFING and special.chdtr(len(y) - 1, squares) < 1e-3 else None
 
 
-def check_comparable(specs: Sequence[Recipe], design: Design) -> None:
-    kinds = {spec.family.is_discrete: spec.name for spec in specs}
+def check_comparable(recipes: Sequence[Recipe], design: Design) -> None:
+    kinds = {recipe.family.is_discrete: recipe.name for recipe in recipes}
     if len(kinds) > 1 and ("weights" in design.data or not design.encoding.transform.is_identity):
         cause = "a weight counts observations in one and divides the variance in the other"
         raise InputError(
@@ -61,35 +63,70 @@ def check_comparable(specs: Sequence[Recipe], design: Design) -> None:
         )
 
 
-def check_spec(spec: Recipe, design: Design, draws: int) -> None:
-    family, encoding = spec.family, design.encoding
-    formula, roles, model = encoding.formula, encoding.roles.given, f'Model "{spec.name}"'
+def read_link(name: str | None) -> Link | None:
+    usable = {key: link for key, link in links().items() if any(f.accepts(link) for f in families().values())}
+    if name is not None and name.lower() not in usable:
+        raise InputError(f'--link must be one of {", ".join(usable)}, not "{name}".')
+    return None if name is None else usable[name.lower()]
+
+
+def check_statements_are_used(recipes: Sequence[Recipe], design: Design) -> None:
+    for name in design.encoding.formula.always_modelled:
+        able = [family for family in families().values() if any(p.name == name for p in family.parameters)]
+        if not any(recipe.family in able for recipe in recipes):
+            raise InputError(
+                f"The formula has a statement for {name}, which none of the models to be fitted has. It is a "
+                f"parameter of {', '.join(family.name for family in able)}: choose that, or remove the "
+                "statement."
+            )
+
+
+def check_recipe(recipe: Recipe, design: Design, link: Link | None) -> None:
+    family, encoding, traits = recipe.family, design.encoding, recipe.traits
+    formula, roles, model = encoding.formula, encoding.roles.given, f'Model "{recipe.name}"'
     for role in roles.keys() - set(family.roles):
         able = ", ".join(name for name, other in families().items() if role in other.roles)
         raise InputError(
             f"{model} cannot use --{role}, which is for {able}. Drop it or choose another model."
         )
+    if link is not None and not family.accepts(link):
+        able = ", ".join(name for name, other in families().items() if other.accepts(link))
+        raise InputError(
+            f"{model} cannot use --link {link.name}, which is for {able}. Drop it or choose one of those."
+        )
+    dispersion = family.dispersion.name if family.dispersion else None
     needs = {
         "needs --trials, the column with the number of trials": "trials" in family.roles
         and "trials" not in roles,
-        "needs a group term in the formula, such as (1 | g)": spec.has_groups and not formula.has_groups,
-        "would take a log twice. Remove log_y or the formula's transform": "log_y" in spec.traits
+        "needs a group term in the formula, such as (1 | g)": recipe.has_groups
+        and not any(term.has_groups for term in formula.terms),
+        "would take a log twice. Remove log_y or the formula's transform": LOG_Y in traits
         and not encoding.transform.is_affine,
-        "cannot use --se, which is on the scale of the formula's left side": "log_y" in spec.traits
+        "cannot use --se, which is on the scale of the formula's left side": LOG_Y in traits
         and "se" in roles,
-        "cannot put a link on a curve. Write exp() in the curve": "log_link" in spec.traits
+        "cannot put a link on a curve. Write exp() in the curve": (LOG_LINK in traits or link is not None)
         and formula.curve is not None,
-        f"cannot fit {formula.response_text}. Model the response itself": not family.has_sigma
+        "already has its coefficients on the log scale. Drop --link": (
+            LOG_LINK in traits and link not in (None, LOG)
+        )
+        or (LOG_Y in traits and link not in (None, IDENTITY)),
+        f"lets {dispersion} vary, and the curve has a parameter of that name. Rename it": FAN in traits
+        and dispersion in formula.locations,
+        f"cannot fit {formula.response_text}. Model the response itself": not family.scale
         and not encoding.transform.is_affine,
     }
     for fault, applies in needs.items():
         if applies:
             raise InputError(f"{model} {fault}.")
+
+
+def check_specification(spec: Specification, design: Design, draws: int) -> None:
+    family, model = spec.family, f'Model "{spec.name}"'
     # Counts and known errors bring their own scatter.
-    if is_saturated(design) and (family.support != COUNTS or family.parameters) and "se" not in roles:
-        raise too_few_rows(encoding, design.source, design.n_rows)
+    if is_saturated(design) and (family.support != COUNTS or family.parameters) and "se" not in design.data:
+        raise too_few_rows(design.encoding.formula, design.source, design.n_rows)
     _check_response(spec, design)
-    predictors = predictors_of(spec, design).values()
+    predictors = spec.predictors(design).values()
     count = sum(len(p.names) + sum(len(g.levels) * len(g.names) for g in p.groups) for p in predictors)
     if count * draws > _MOST_STORED_VALUES:
         raise InputError(
@@ -99,17 +136,17 @@ def check_spec(spec: Recipe, design: Design, draws: int) -> None:
     check_memory(count * draws, f"{model}, with {count:,} parameters,", "Use fewer --draws.")
 
 
-def _check_response(spec: Recipe, design: Design) -> None:
-    encoding, likelihood = design.encoding, Likelihood.of(spec, design.encoding)
+def _check_response(spec: Specification, design: Design) -> None:
+    encoding, likelihood = design.encoding, spec.likelihood
     response, data = encoding.response_name, likelihood.data(design)
     y = data["y"]
-    if "log_y" in spec.traits:
+    if spec.takes_log:
         design.refuse(
             ~np.isfinite(y), response, "of 0 or less, which have no log", "Remove those rows or drop log_y."
         )
-    if "log_link" in spec.traits and not (y > 0).any():
+    if spec.family.scale and likelihood.link.lower == 0 and not (y > 0).any():
         raise InputError(
-            f'{design.source}: column "{response}" is never above 0, as a log link needs. Drop log_link.'
+            f'{design.source}: column "{response}" is never above 0, as a log link needs. Drop the link.'
         )
     for bad, role, what, remedy in spec.family.violations(y, data):
         design.refuse(bad, encoding.roles.given.get(role, response), what, remedy)
@@ -122,7 +159,8 @@ def _check_response(spec: Recipe, design: Design) -> None:
 
 
 def check_model(model: Model, design: Design) -> None:
-    if model.scalars.get("sigma") == 0:
+    scale = model.scalars.get(family.scale.name) if (family := model.likelihood.family).scale else None
+    if scale == 0:
         column = str(design.encoding.roles.se)
         design.refuse(
             model.data["se"] == 0,
@@ -131,7 +169,7 @@ def check_model(model: Model, design: Design) -> None:
             "Give their errors, or free sigma.",
         )
     likelihood = model.likelihood
-    if likelihood.family.is_discrete or "se" in model.data or isinstance(model.scalars.get("sigma"), float):
+    if likelihood.family.is_discrete or "se" in model.data or isinstance(scale, float):
         return
     y, mu = model.data["y"], likelihood.location(model.linear_values(model.start), model.data)
     if np.abs(y - mu).max() <= 1e-14 * np.abs(y).max():

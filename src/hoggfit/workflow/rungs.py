@@ -6,11 +6,12 @@ import numpy as np
 from scipy import special
 
 from hoggfit.checks.comparison import beats
-from hoggfit.checks.residual_tests import SIGNIFICANCE
-from hoggfit.formula import Formula
-from hoggfit.model.recipe import Recipe
+from hoggfit.checks.residual_tests import is_significant
+from hoggfit.design import Formula
+from hoggfit.distributions.parameter import LOCATION
+from hoggfit.model.recipe import FAN, GROUPS, LOG_Y, Recipe
 from hoggfit.posterior import Fit
-from hoggfit.workflow.plan import FAN, GROUPS, Plan
+from hoggfit.workflow.plan import Plan
 
 type Rung = tuple[Recipe, str]
 
@@ -27,13 +28,18 @@ class Rungs:
 
     def __iter__(self) -> Iterator[Rung]:
         return (
-            (spec, why) for spec, why in self._proposals() if spec in self._possible and spec not in self.fits
+            (recipe, why)
+            for recipe, why in self._proposals()
+            if recipe in self._possible and recipe not in self.fits
         )
 
-    def is_essential(self, spec: Recipe) -> bool:
+    def is_essential(self, recipe: Recipe) -> bool:
         """Whether it has just the formula's terms, and the first likelihood or a rival of its own."""
-        formula, is_own = self._formula, spec.minus(FAN, GROUPS) not in self._plan.later
-        return is_own and (spec.has_groups, FAN in spec.traits) == (formula.has_groups, formula.has_sigma)
+        formula, is_own = self._formula, recipe.minus(FAN, GROUPS) not in self._plan.later
+        return is_own and (recipe.has_groups, FAN in recipe.traits) == (
+            formula.has_groups,
+            formula.states_a_fan,
+        )
 
     def _proposals(self) -> Iterator[Rung]:
         first, plan = self._first, self._plan
@@ -43,48 +49,51 @@ class Rungs:
             yield rival, f"To see whether {_titled(rival)} likelihood describes the scatter better."
         groups = [GROUPS] * (first.plus(GROUPS) in self._possible)
         yield (base := first.plus(*groups)), "The formula has group terms."
-        later = [spec.plus(*groups, *[FAN] * self._must_fan(spec)) for spec in plan.later]
-        for spec in later:
-            if not self._is_hopeless(spec):
-                yield spec, _why_later(spec)
+        later = [recipe.plus(*groups, *[FAN] * self._must_fan(recipe)) for recipe in plan.later]
+        for recipe in later:
+            if not self._is_hopeless(recipe):
+                yield recipe, _why_later(recipe)
         if not self._is_on_the_wrong_scale(base, later):
             yield from self._combine(base, [rival.plus(*groups) for rival in plan.rivals])
-        for spec in later:
-            if self._shows(spec, "fan_p") and self._is_a_contender(spec):
-                yield spec.plus(FAN), f"Because the residuals of {spec.name} fan out."
+        for recipe in later:
+            if self._shows_fan(recipe) and self._is_a_contender(recipe):
+                yield recipe.plus(FAN), f"Because the residuals of {recipe.name} fan out."
 
-    def _is_hopeless(self, spec: Recipe) -> bool:
+    def _is_hopeless(self, recipe: Recipe) -> bool:
         """Whether it is a count model with no dispersion, where its rival has found a vast one."""
-        for name in spec.family.rivals * spec.family.is_count:
-            fit = self.fits.get(Recipe.parse(name).plus(*spec.traits))
+        for name in recipe.family.rivals * recipe.family.is_count:
+            fit = self.fits.get(Recipe.parse(name).plus(*recipe.traits))
             if fit and fit.converged and fit.rows is not None:
-                typical = {"mu": fit.rows["fitted"].median(), **fit.record["noise"]}
-                return bool(fit.family.spread(typical) > _HOPELESS_SPREAD * spec.family.spread(typical))
+                typical = {LOCATION: fit.rows["fitted"].median(), **fit.record.noise}
+                return bool(fit.family.spread(typical) > _HOPELESS_SPREAD * recipe.family.spread(typical))
         return False
 
-    def _must_fan(self, spec: Recipe) -> bool:
-        return self._formula.has_sigma and spec.plus(FAN) in self._possible
+    def _must_fan(self, recipe: Recipe) -> bool:
+        return self._formula.states_a_fan and bool(recipe.family.scale) and recipe.plus(FAN) in self._possible
 
     def _is_on_the_wrong_scale(self, base: Recipe, later: list[Recipe]) -> bool:
         """Whether it predicts impossible values, and a likelihood that cannot has beaten all of its kind."""
-        own_kind = [spec for spec in self.fits if spec not in later and self.fits[spec].converged]
+        own_kind = [recipe for recipe in self.fits if recipe not in later and self.fits[recipe].converged]
         return (
             self.fits[base].converged
-            and "impossible" in self.fits[base].record["checks"]["failed"]
-            and any(all(self._beats(spec, other) for other in own_kind) for spec in later if spec.is_bounded)
+            and "impossible" in self.fits[base].checks.failed
+            and any(
+                all(self._beats(recipe, other) for other in own_kind) for recipe in later if recipe.is_bounded
+            )
         )
 
-    def _is_a_contender(self, spec: Recipe) -> bool:
+    def _is_a_contender(self, recipe: Recipe) -> bool:
         """A mixture is given a fan only beside known errors: otherwise outliers and fan are too alike."""
-        if spec.family.is_robust and not self.fits[spec].encoding.roles.se:
+        if recipe.family.is_robust and not self.fits[recipe].encoding.roles.se:
             return False
         others = [other for other in self.fits if FAN not in other.traits]
-        return not any(self._beats(other, spec) and self.fits[other].is_balanced for other in others)
+        return not any(self._beats(other, recipe) and self.fits[other].is_balanced for other in others)
 
     def _combine(self, base: Recipe, rivals: list[Recipe]) -> Iterator[Rung]:
         """Judge the likelihood and the fan again at this level of grouping, since groups hide both."""
         ungrouped = [
-            spec.minus(GROUPS) if spec.minus(GROUPS) in self.fits else spec for spec in (base, *rivals)
+            recipe.minus(GROUPS) if recipe.minus(GROUPS) in self.fits else recipe
+            for recipe in (base, *rivals)
         ]
         leader = max(ungrouped[1:], key=self._elpd, default=None)
         chosen, reasons = base, []
@@ -99,7 +108,7 @@ class Rungs:
             return
         both = chosen.plus(FAN)
         yield both, f"Because {' and '.join([*reasons, fan])}."
-        if chosen == base and leader is not None and self._shows(both, "tails_p"):
+        if chosen == base and leader is not None and self._shows_tails(both):
             yield leader.plus(*both.traits), f"Because heavy tails remain in {both.name}."
         elif chosen != base:
             # A fan can pass for heavy tails and the reverse, so each must show that it is needed.
@@ -109,35 +118,39 @@ class Rungs:
                 yield chosen, f"To see whether {both.name} needs its fan."
 
     def _likelihood_evidence(self, base: Recipe, rival: Recipe, ungrouped: Recipe) -> str | None:
-        if self._shows(base, "tails_p"):
+        if self._shows_tails(base):
             return f"the residuals of {base.name} have heavy tails"
-        if self.fits[base].record["checks"].get("dispersion", 0) > 1.05:
+        if (self.fits[base].checks.dispersion or 0) > 1.05:
             return f"counts vary more than {base.name} allows"
         return f"{rival.name} clearly beat {ungrouped.name}" if self._beats(rival, ungrouped) else None
 
-    def _fan_evidence(self, spec: Recipe) -> str | None:
+    def _fan_evidence(self, recipe: Recipe) -> str | None:
         pooled = self._first
-        if self._formula.has_sigma:
+        if self._formula.states_a_fan and recipe.family.scale:
             return "the formula has a sigma statement"
-        if self._shows(spec, "fan_p"):
-            return f"the residuals of {spec.name} fan out"
+        if self._shows_fan(recipe):
+            return f"the residuals of {recipe.name} fan out"
         return (
             f"{pooled.plus(FAN).name} clearly beat {pooled.name}"
             if self._beats(pooled.plus(FAN), pooled)
             else None
         )
 
-    def _shows(self, spec: Recipe, test: str) -> bool:
-        p = self.fits[spec].record["residual_tests"].get(test) if spec in self.fits else None
-        return p is not None and p < SIGNIFICANCE
+    def _shows_fan(self, recipe: Recipe) -> bool:
+        return recipe in self.fits and is_significant(self.fits[recipe].record.residual_tests.fan_p)
 
-    def _needs_tails(self, spec: Recipe) -> bool:
-        nu = self.fits[spec].draws.scalars.get("nu")
-        return nu is not None and self.fits[spec].converged and float(np.quantile(nu, 0.999)) < 8
+    def _shows_tails(self, recipe: Recipe) -> bool:
+        return recipe in self.fits and is_significant(self.fits[recipe].record.residual_tests.tails_p)
 
-    def _needs_fan(self, spec: Recipe) -> bool:
-        fit = self.fits[spec]
-        slopes = fit.draws.coefficients["sigma"].values[1:]
+    def _needs_tails(self, recipe: Recipe) -> bool:
+        freedom = recipe.family.degrees_of_freedom
+        nu = self.fits[recipe].draws.scalars.get(freedom.name) if freedom else None
+        return nu is not None and self.fits[recipe].converged and float(np.quantile(nu, 0.999)) < 8
+
+    def _needs_fan(self, recipe: Recipe) -> bool:
+        fit = self.fits[recipe]
+        assert recipe.family.dispersion is not None
+        slopes = fit.draws.coefficients[recipe.family.dispersion.name].values[1:]
         slopes = slopes[np.ptp(slopes, axis=1) > 0]
         if not (len(slopes) and fit.converged):
             return False
@@ -145,24 +158,24 @@ class Rungs:
         wald = scores @ np.linalg.lstsq(np.atleast_2d(np.corrcoef(slopes)), scores)[0]
         return bool(special.chdtrc(len(slopes), wald) < 1e-8)
 
-    def _elpd(self, spec: Recipe) -> float:
-        elpd = self.fits[spec].record["elpd_loo"]
-        return elpd if self.fits[spec].converged and elpd is not None else -np.inf
+    def _elpd(self, recipe: Recipe) -> float:
+        elpd = self.fits[recipe].record.elpd_loo
+        return elpd if self.fits[recipe].converged and elpd is not None else -np.inf
 
     def _beats(self, first: Recipe, second: Recipe) -> bool:
         return first in self.fits and second in self.fits and beats(self.fits[first], self.fits[second])
 
 
-def _titled(spec: Recipe) -> str:
-    title = f"log-{spec.family.title}" if "log_y" in spec.traits else spec.family.title
+def _titled(recipe: Recipe) -> str:
+    title = f"log-{recipe.family.title}" if LOG_Y in recipe.traits else recipe.family.title
     return f"{'an' if title[0] in 'aeiou' else 'a'} {title}"
 
 
-def _why_later(spec: Recipe) -> str:
-    if not spec.is_bounded:
+def _why_later(recipe: Recipe) -> str:
+    if not recipe.is_bounded:
         return (
             "To see whether a few rows follow another law. Outliers can hide one another from a simpler fit."
         )
-    support = spec.family.support
+    support = recipe.family.support
     kind = "a whole number" if support.step else "between 0 and 1" if support.upper == 1 else "above 0"
-    return f"The response is always {kind}, as {_titled(spec)} likelihood has it."
+    return f"The response is always {kind}, as {_titled(recipe)} likelihood has it."

@@ -20,6 +20,7 @@ from hoggfit.inference.plain import sample_pymc
 from hoggfit.inference.samples import Declined, Samples, Settings
 from hoggfit.model.parts import Model
 from hoggfit.posterior.draws import Draws
+from hoggfit.results.effort import Attempt
 from hoggfit.workflow.options import FitOptions
 
 _ROWS_FOR_INDEPENDENCE = 2000  # on fewer, trajectories are as quick and mix better
@@ -35,7 +36,7 @@ class Sampling:
     model: Model
     options: FitOptions
     is_optional: bool = False  # a rung that the ladder can do without is given up sooner
-    tries: list[dict[str, Any]] = field(default_factory=list)
+    tries: list[Attempt] = field(default_factory=list)
     modes: Modes | None = None
     last: Convergence | None = None
 
@@ -47,12 +48,7 @@ class Sampling:
         ):
             log.info("%s: sampling with %s (%s)", self.model.spec.name, sampler, reason)
             started, draws = time.perf_counter(), None  # the failed draws may be large
-            entry: dict[str, Any] = {
-                "sampler": sampler,
-                "reason": reason,
-                "draws": settings.draws,
-                "thin": settings.thin,
-            }
+            figures: dict[str, Any] = {}
             try:
                 samples = sample(settings)
             except Declined as declined:
@@ -61,15 +57,18 @@ class Sampling:
                 missed = self._misses_a_mode(samples)
                 draws = samples.in_user_units(self.model)
                 self.last = last = check_convergence(draws, self.model.fixed)
-                entry |= samples.notes | {
+                figures = samples.notes | {
                     "rhat_max": last.rhat_max,
                     "ess_min": last.ess_min,
                     "divergences": last.divergences,
                 }
                 faults = last.faults + ["a second mode that the chains did not reach"] * missed
                 del samples
+            seconds = time.perf_counter() - started
             self.tries.append(
-                entry | {"passed": not faults, "faults": faults, "seconds": time.perf_counter() - started}
+                Attempt(
+                    sampler, reason, settings.draws, settings.thin, faults, not faults, seconds, **figures
+                )
             )
             if not faults:
                 break
@@ -90,7 +89,7 @@ class Sampling:
         )
 
     def _why(self, remedy: str) -> str:
-        return f"{remedy}, after {' and '.join(self.tries[-1]['faults'])}"
+        return f"{remedy}, after {' and '.join(self.tries[-1].faults)}"
 
     def _fast_tries(self) -> Iterator[Try]:
         try:

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from hoggfit.checks.comparison import ERRORS, Units, beats
 from hoggfit.errors import name_lines
-from hoggfit.posterior import Fit, OlsFit
+from hoggfit.posterior import Fit
 from hoggfit.workflow.advice import Suggestion
 from hoggfit.workflow.choice import Choice, score, stated_terms
 from hoggfit.workflow.complaints import BALANCE_CHECKS, FALSE_OUTLIERS, LOOK_FURTHER, figure
-from hoggfit.workflow.findings import failure, finding, listed, outliers, tails
+from hoggfit.workflow.findings import failure, listed, outliers, tails
 
 _METHODS = {
     "integration": "integrating out their group's effect",
@@ -26,14 +26,13 @@ _VIRTUES = {
 
 
 def verdict(
-    fits: Mapping[str, Fit | OlsFit], choice: Choice | None, suggestion: Suggestion | None, groups: str | None
+    bayesian: Mapping[str, Fit], choice: Choice | None, suggestion: Suggestion | None, groups: str | None
 ) -> list[str]:
-    bayesian = {name: fit for name, fit in fits.items() if isinstance(fit, Fit)}
     failed = [
-        f"{name} {failure(fit)} and was not considered." for name, fit in fits.items() if not fit.converged
+        f"{name} {failure(fit)} and was not considered."
+        for name, fit in bayesian.items()
+        if not fit.converged
     ]
-    if not bayesian:
-        return [f"Only least squares was fitted. {finding(fits['ols'], {})}"]
     if choice is None:
         which = " with all of the formula's terms" * any(fit.converged for fit in bayesian.values())
         return [
@@ -45,9 +44,7 @@ def verdict(
     said: list[str | None] = [*_choice(bayesian, choice), *_others(bayesian, choice)]
     if groups:
         said.append(f'Models were compared on groups of "{groups}" that they had not seen.')
-        if unsound := [
-            n for n, fit in bayesian.items() if fit.record.get("group_cv", {}).get("folds_in_doubt")
-        ]:
+        if unsound := [n for n, fit in bayesian.items() if (cv := fit.record.group_cv) and cv.folds_in_doubt]:
             said.append(
                 f"Some of those refits did not converge, so the scores of {listed(unsound)} are rough."
             )
@@ -56,17 +53,17 @@ def verdict(
     said += [
         _loo_account(fit)
         for fit in bayesian.values()
-        if fit is best or (fit.name in choice.tied and fit.record["loo"]["rows_in_doubt"])
+        if fit is best or (fit.name in choice.tied and fit.record.loo and fit.record.loo.rows_in_doubt)
     ]
-    if not best.record["checks"]["failed"]:
-        held = best.record["checks"]["metrics"]["loo_coverage"]
+    if not best.checks.failed:
+        held = best.checks.at(best.prob).observed
         covered = f": {best.prob:.0%} intervals hold {held:.0%} of left-out rows"
         said.append(f"Its checks pass{'' if best.family.is_discrete else covered}.")
     return list(filter(None, said))
 
 
 def _for_totals(fit: Fit) -> str:
-    caveat = ", though it fails other checks" * bool(fit.record["checks"]["failed"])
+    caveat = ", though it fails other checks" * bool(fit.checks.failed)
     return f"For means and totals, as in pricing, {fit.name} has sound ones{caveat}."
 
 
@@ -74,8 +71,8 @@ def _stories(best: Fit, other: Fit, coefficient: str | None) -> str:
     if coefficient is None:
         return f"{best.name} sets some rows apart as outliers, and {other.name} fits them with the rest"
     a, b = (
-        f"{figure(each['mean'])} ± {figure(each['sd'])}"
-        for each in (best.record["parameters"][coefficient], other.record["parameters"][coefficient])
+        f"{figure(each.mean)} ± {figure(each.sd)}"
+        for each in (best.record.parameters[coefficient], other.record.parameters[coefficient])
     )
     scales = "" if best.spec.scale == other.spec.scale else ", on another scale"
     return f"{coefficient} is {a} under {best.name}, and {b} under {other.name}{scales}"
@@ -126,7 +123,7 @@ def _others(fits: Mapping[str, Fit], choice: Choice) -> Iterator[str]:
     if choice.passed_over:
         other = fits[choice.passed_over]
         bars = (FALSE_OUTLIERS, *BALANCE_CHECKS * other.has_mean)
-        found = [each["finding"] for each in other.record["checks"]["complaints"] if each["check"] in bars]
+        found = [each.finding for each in other.checks.complaints if each.check in bars]
         fault = found[0] if found else "it has no sound mean"
         yield f"{other.name} scores higher, by {_gap(other, best)}, and was passed over: {fault}."
     if yardsticks := [fit for fit in fits.values() if _is_yardstick(fit, best) and beats(fit, best)]:
@@ -135,14 +132,14 @@ def _others(fits: Mapping[str, Fit], choice: Choice) -> Iterator[str]:
 
 
 def _complaints(best: Fit, suggestion: Suggestion | None) -> Iterator[str]:
-    complaints = best.record["checks"]["complaints"]
+    complaints = best.checks.complaints
     if complaints:
-        yield f"Even the best model fits badly: {'; '.join(each['finding'] for each in complaints)}."
+        yield f"Even the best model fits badly: {'; '.join(each.finding for each in complaints)}."
     # A wrong shape follows from any of the other faults, so its remedy is given only when it stands alone.
-    causes = [each for each in complaints if each["is_cause"]] or complaints
+    causes = [each for each in complaints if each.is_cause] or complaints
     if suggestion:
-        causes = [each for each in causes if each["check"] != "curvature" and each["remedy"] != LOOK_FURTHER]
-    yield from dict.fromkeys(each["remedy"] for each in causes)
+        causes = [each for each in causes if each.check != "curvature" and each.remedy != LOOK_FURTHER]
+    yield from dict.fromkeys(each.remedy for each in causes)
     if suggestion:
         sample = f" on a sample of {suggestion.rows:,} rows" * (
             best.rows is not None and suggestion.rows < len(best.rows)
@@ -154,29 +151,28 @@ def _complaints(best: Fit, suggestion: Suggestion | None) -> Iterator[str]:
 
 
 def _cautions(fit: Fit) -> Iterator[str]:
-    record = fit.record
-    if (share := record["second_mode_share"]) > 0.01:
+    if (share := fit.record.second_mode_share) > 0.01:
         yield (
             "The posterior has two modes: a second cluster of points supports another line, with "
             f"about {share:.0%} of the probability. The draws cover both, so means and intervals blend them."
         )
-    if driven := record["checks"]["prior_driven"]:
+    if driven := fit.checks.prior_driven:
         remedy = "check that you accept it, or state your own with --prior"
         yield f"The prior matters for {listed(driven)}: {remedy}."
-    if separated := record["checks"].get("separated"):
+    if separated := fit.checks.separated:
         yield f"Outcomes are perfectly separated by {listed(separated)}; the prior sets how far that goes."
     if reason := fit.why_no_mean:
         yield f"Under it {reason}. Use the median."
 
 
 def _loo_account(fit: Fit) -> str | None:
-    loo = fit.record["loo"]
-    if not loo["high_k_rows"]:
+    loo = fit.record.loo
+    if not (loo and loo.high_k_rows):
         return None
-    how = listed([f"{count} by {_METHODS[method]}" for method, count in loo["repaired"].items()] or ["none"])
-    left = loo["rows_in_doubt"]
-    doubt = f"Doubt remains for {name_lines(loo['lines_in_doubt'], left)}." if left else "No doubt remains."
+    how = listed([f"{count} by {_METHODS[method]}" for method, count in loo.repaired.items()] or ["none"])
+    left = loo.rows_in_doubt
+    doubt = f"Doubt remains for {name_lines(loo.lines_in_doubt, left)}." if left else "No doubt remains."
     return (
-        f"LOO for {fit.name} had {loo['high_k_rows']} row{'s' * (loo['high_k_rows'] > 1)} with a high "
+        f"LOO for {fit.name} had {loo.high_k_rows} row{'s' * (loo.high_k_rows > 1)} with a high "
         f"Pareto k; it rescored {how}. {doubt}"
     )

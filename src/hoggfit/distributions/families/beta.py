@@ -7,8 +7,10 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats
-from hoggfit.distributions.family import Family, Parameter, Values, Violation
-from hoggfit.distributions.prior import Prior
+from hoggfit.distributions.family import Family, Values, Violation
+from hoggfit.distributions.links.logit import LOGIT
+from hoggfit.distributions.parameter import precision
+from hoggfit.distributions.response import Response
 from hoggfit.distributions.support import SHARES
 
 
@@ -21,9 +23,13 @@ class Beta(Family):
     name = "beta"
     title = "Beta"
     reading = "The mean is mu and the variance is mu (1 − mu) / (1 + phi)."
-    link = "logit"
-    parameters = (Parameter("phi", lambda s: Prior("LogNormal", (3 - np.log(s.weight), 4))),)
+    link = LOGIT
+    dispersion = precision("phi", 3, 4, grows_with_weight=True)
+    parameters = (dispersion,)
     support = SHARES
+
+    def suits(self, response: Response) -> bool:
+        return response.is_share
 
     def distribution(self, pm: Any, p: Values) -> Any:
         return pm.Beta.dist(*_shapes(p))

@@ -8,13 +8,14 @@ from scipy import special
 
 from hoggfit.arrays import Floats
 from hoggfit.distributions.family import Family, Values, Violation, not_whole
+from hoggfit.distributions.links.logit import LOGIT
 from hoggfit.distributions.support import COUNTS
 
 
 class Binomial(Family):
     name = "binomial"
     title = "binomial"
-    link = "logit"
+    link = LOGIT
     roles: tuple[str, ...] = ("trials", "weights")
     support = COUNTS
 

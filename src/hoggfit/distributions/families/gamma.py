@@ -7,8 +7,10 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats
-from hoggfit.distributions.family import Family, Parameter, Values, Violation
-from hoggfit.distributions.prior import Prior
+from hoggfit.distributions.family import Family, Values, Violation
+from hoggfit.distributions.links.log import LOG
+from hoggfit.distributions.parameter import precision
+from hoggfit.distributions.response import Response
 from hoggfit.distributions.support import AMOUNTS
 
 
@@ -20,10 +22,14 @@ class Gamma(Family):
     name = "gamma"
     title = "Gamma"
     reading = "The mean is mu and the variance is mu² / shape."
-    link = "log"
-    parameters = (Parameter("shape", lambda s: Prior("LogNormal", (1 - np.log(s.weight), 4))),)
+    link = LOG
+    dispersion = precision("shape", 1, 4, grows_with_weight=True)
+    parameters = (dispersion,)
     rivals = ("log_y", "student_t+log_y")
     support = AMOUNTS
+
+    def suits(self, response: Response) -> bool:
+        return response.is_amount
 
     def distribution(self, pm: Any, p: Values) -> Any:
         return pm.Gamma.dist(alpha=_shape(p), beta=_shape(p) / p["mu"])

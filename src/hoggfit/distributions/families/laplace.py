@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 
 from hoggfit.arrays import Floats
-from hoggfit.distributions.families.location_scale import LocationScale, sigma_information, total_scale
 from hoggfit.distributions.family import Values
+from hoggfit.distributions.location_scale import LocationScale, sigma_information, total_scale
 
 
 class Laplace(LocationScale):
     name = "laplace"
     title = "Laplace"
     reading = "Here mu is the median and sigma is the mean absolute error."
+    location_is_median = True
 
     def distribution(self, pm: Any, p: Values) -> Any:
         return pm.Laplace.dist(p["mu"], total_scale(p))

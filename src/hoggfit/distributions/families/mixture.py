@@ -10,10 +10,14 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats
-from hoggfit.distributions.families.location_scale import SIGMA, sigma_information, start_sigma, total_scale
 from hoggfit.distributions.families.normal import FAMILY as NORMAL
-from hoggfit.distributions.family import Family, Parameter, Values
+from hoggfit.distributions.family import Family, Values
+from hoggfit.distributions.links.identity import IDENTITY
+from hoggfit.distributions.links.logit import LOGIT
+from hoggfit.distributions.location_scale import SIGMA, sigma_information, start_sigma, total_scale
+from hoggfit.distributions.parameter import Parameter
 from hoggfit.distributions.prior import Prior
+from hoggfit.distributions.response import Response
 
 
 def _background(p: Values) -> Values:
@@ -28,13 +32,12 @@ class Mixture(Family):
         "A row comes from Normal(mu, sigma) or, with probability outlier_share, from "
         "Normal(outlier_mean, outlier_sd)."
     )
-    link = "identity"
+    link = IDENTITY
+    location_name = "line through the inliers"
     parameters = (
         SIGMA,
-        Parameter("outlier_share", lambda _: Prior("Uniform", (0, 0.5)), ceiling=1.0),
-        Parameter(
-            "outlier_mean", lambda s: Prior("Normal", (s.centre, s.spread)), floor=-math.inf, kind="place"
-        ),
+        Parameter("outlier_share", lambda _: Prior("Uniform", (0, 0.5)), LOGIT),
+        Parameter("outlier_mean", lambda s: Prior("Normal", (s.centre, s.spread)), IDENTITY, kind="place"),
         # Kept broad, or the background would take a heap of values, or the bulk of them, for its own.
         Parameter(
             "outlier_sd",
@@ -42,9 +45,16 @@ class Mixture(Family):
             kind="scale",
         ),
     )
+    dispersion = SIGMA
     roles = ("weights", "se")
     is_robust = True
     outlier_discount = 0.5
+    outlier_label = "likely outlier, with its probability"
+    discount_is_probability = True
+
+    def suits(self, response: Response) -> bool:
+        """On a short scale, or above many zeros, it would call ordinary rows outliers."""
+        return not (response.is_rating or response.has_many_zeros)
 
     def distribution(self, pm: Any, p: Values) -> Any:
         share = p["outlier_share"]

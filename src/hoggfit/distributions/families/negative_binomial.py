@@ -7,8 +7,8 @@ from scipy import special
 
 from hoggfit.arrays import Floats
 from hoggfit.distributions.families.poisson import Poisson
-from hoggfit.distributions.family import Parameter, Values
-from hoggfit.distributions.prior import Prior
+from hoggfit.distributions.family import Values
+from hoggfit.distributions.parameter import precision
 
 
 class NegativeBinomial(Poisson):
@@ -16,7 +16,8 @@ class NegativeBinomial(Poisson):
     title = "negative binomial"
     reading = "The variance is mu + mu² / alpha."
     # Broad on the log scale, so that it reaches both wild counts and nearly Poisson ones.
-    parameters = (Parameter("alpha", lambda _: Prior("LogNormal", (1.5, 2.5))),)
+    dispersion = precision("alpha", 1.5, 2.5, grows_with_weight=False)
+    parameters = (dispersion,)
     rivals = ()
 
     def distribution(self, pm: Any, p: Values) -> Any:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats
-from hoggfit.distributions.families.location_scale import LocationScale, sigma_information, total_scale
 from hoggfit.distributions.family import Values
+from hoggfit.distributions.location_scale import LocationScale, sigma_information, total_scale
 
 
 class Normal(LocationScale):

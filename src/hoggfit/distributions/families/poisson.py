@@ -8,6 +8,8 @@ from scipy import special
 
 from hoggfit.arrays import Floats
 from hoggfit.distributions.family import Family, Values, Violation, not_whole
+from hoggfit.distributions.links.log import LOG
+from hoggfit.distributions.response import Response
 from hoggfit.distributions.support import COUNTS
 
 _LARGEST_RATE = 1e18  # NumPy's generator refuses more
@@ -16,11 +18,15 @@ _LARGEST_RATE = 1e18  # NumPy's generator refuses more
 class Poisson(Family):
     name = "poisson"
     title = "Poisson"
-    link = "log"
+    link = LOG
     roles = ("exposure", "weights")
     rivals: tuple[str, ...] = ("negative_binomial",)
     support = COUNTS
     is_count = True
+
+    def suits(self, response: Response) -> bool:
+        """A weight means one thing to a count and another to a measurement, so the two would not compare."""
+        return response.may_be_counts and "weights" not in response.roles
 
     def distribution(self, pm: Any, p: Values) -> Any:
         return pm.Poisson.dist(p["mu"])

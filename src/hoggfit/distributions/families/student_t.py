@@ -6,18 +6,31 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats
-from hoggfit.distributions.families.location_scale import SIGMA, LocationScale, sigma_information, total_scale
-from hoggfit.distributions.family import Parameter, Values
+from hoggfit.distributions.family import Values
+from hoggfit.distributions.links.logm1 import LOGM1
+from hoggfit.distributions.location_scale import SIGMA, LocationScale, sigma_information, total_scale
+from hoggfit.distributions.parameter import Parameter
 from hoggfit.distributions.prior import Prior
+from hoggfit.distributions.prior_scale import PriorScale
+
+NU = Parameter(
+    "nu",
+    lambda _: Prior("Gamma", (2, 0.1)),
+    LOGM1,
+    own_prior_scale=lambda _: PriorScale.held_in(2.5, Prior("Normal", (2.5, 1.25))),  # much as that Gamma
+    meaning="The degrees of freedom of {}: the fewer, the heavier its tails",
+)
 
 
 class StudentT(LocationScale):
     name = "student_t"
     title = "Student-t"
     reading = "Here sigma is the scale, not the standard deviation, and nu is the degrees of freedom."
-    parameters = (SIGMA, Parameter("nu", lambda _: Prior("Gamma", (2, 0.1)), floor=1.0))
+    parameters = (SIGMA, NU)
+    degrees_of_freedom = NU
     is_robust = True
     outlier_discount = 0.75
+    outlier_label = "far out: weight under ¼"
     has_all_moments = False
 
     def distribution(self, pm: Any, p: Values) -> Any:

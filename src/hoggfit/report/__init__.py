@@ -1,0 +1,1 @@
+"""report.html: what it says (`content`, `equation`), and the page that shows it (`page`)."""
