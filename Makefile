@@ -43,10 +43,10 @@ bench: setup
 	$(BIN)/python benchmarks/bench.py $(ARGS)
 
 calibrate: setup
-	$(BIN)/python benchmarks/calibrate.py $(ARGS)
+	$(BIN)/python tests/calibrate.py $(ARGS)
 
 validate: setup
-	$(BIN)/python benchmarks/validate.py $(ARGS)
+	$(BIN)/python tests/validate.py $(ARGS)
 
 survey: setup
 	$(SYNC) --group survey

@@ -39,6 +39,19 @@ CASES = {
     "rounded": ("trials ~ x", "student_t", {}),
     "rounded, with a fan": ("trials ~ x", "heteroscedastic", {}),
     "curve": ("gamma ~ a * exp(b * x) + t^d; a ~ 1 + (1 | g); b ~ 1; d ~ 1", "hierarchical", {}),
+    "probit, with an offset": (
+        "bernoulli ~ x + offset(se) + (1 | g)",
+        "bernoulli+hierarchical",
+        {"link": "probit"},
+    ),
+    "cloglog": ("beta ~ x; phi ~ t + offset(se) + (1 | g)", "beta", {"link": "cloglog"}),
+    "identity link": (
+        "trials ~ t; alpha ~ x",
+        "negative_binomial",
+        {"link": "identity", "exposure": "exposure"},
+    ),
+    "varying tails": ("student_t ~ x; nu ~ t + (1 | g)", "student_t+heteroscedastic", {}),
+    "varying background": ("mixture ~ x; outlier_share + outlier_mean + outlier_sd ~ t", "mixture", {}),
     "every prior": (
         "normal ~ x + t + c + (1 + x | g) + (1 | h) + (1 | k)",
         "student_t+hierarchical",

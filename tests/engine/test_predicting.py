@@ -1,7 +1,5 @@
 """Scoring new rows, and the stored fit."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -206,25 +204,6 @@ def test_credibility_of_nested_and_sloped_groups():
         for each in (frame, frame.assign(x=frame["x"] - 1e4))
     )
     np.testing.assert_allclose(far, near, atol=0.03)
-
-
-@pytest.mark.parametrize(
-    "folder", sorted((Path(__file__).parent / "stored").glob("*/")), ids=lambda path: path.name
-)
-def test_fits_stored_by_released_versions_still_open_whole(folder):
-    """Never regenerate these: a new format gets a new folder, and a migration for the old ones."""
-    stored, expected = Fit.load(folder), pd.read_csv(folder / "expected.csv")
-    scored = stored.predict(expected.loc[:, ~expected.columns.str.startswith("pred_")], allow_failed=True)
-    # Format 1's release simulated new groups and quantiles, which are now integrated. The draws are the same.
-    exact = [*NUMBERS[:3], "pred_log_score"] if folder.name.startswith("v1") else list(expected.columns)
-    known = (expected["pred_status"] != "new_group") | (not folder.name.startswith("v1"))
-    pd.testing.assert_frame_equal(
-        scored.loc[known, exact], expected.loc[known, exact], rtol=1e-6, check_dtype=False
-    )
-    assert list(scored["pred_status"]) == list(expected["pred_status"])
-    # Two standard errors of a share, simulated from these few draws.
-    np.testing.assert_allclose(scored["pred_pit"], expected["pred_pit"], atol=stored.n_draws**-0.5)
-    assert set(stored.parameters) == set(stored.summary()["parameters"]) and len(stored.rows)
 
 
 def test_scoring_without_the_weights_says_what_it_assumes(data, caplog):

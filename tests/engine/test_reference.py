@@ -17,8 +17,23 @@ def outcomes(reference):
 def test_every_case_passes_the_gate_and_agrees(outcomes):
     for name, outcome in outcomes.items():
         assert outcome.fit.converged, name
-        # With five trees the posterior of the curve is skewed, and its mean lies beyond the mode.
-        assert max(map(abs, outcome.gaps.values()), default=0) < (0.75 if name == "orange" else 0.5), name
+        # Five trees, or 44 rows for seven parameters, leave a skewed posterior whose mean is off its mode.
+        is_skewed = name in ("orange", "reading_phi")
+        assert max(map(abs, outcome.gaps.values()), default=0) < (0.75 if is_skewed else 0.5), name
+
+
+def test_with_flat_priors_the_densest_draw_of_reading_phi_is_the_maximum_likelihood(reference, outcomes):
+    case = outcomes["reading_phi"].case
+    data = pd.read_csv(reference / case["file"])
+    fitted = fit(
+        data,
+        case["formula"],
+        "beta",
+        draws=10_000,
+        prior="phi~dyslexia ~ Normal(0, 99); phi~iq ~ Normal(0, 99)",
+    )
+    totals = fitted.to_arviz(data, log_likelihood=True)["log_likelihood"]["accuracy"].sum("line")
+    assert case["other"]["loglik"] - 0.25 < totals.max() < case["other"]["loglik"]
 
 
 @pytest.mark.parametrize(("name", "digits"), [("nist_longley", 9), ("nist_pontius", 9), ("nist_filip", 6)])

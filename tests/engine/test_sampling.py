@@ -55,49 +55,56 @@ def test_every_sampler_reaches_a_closed_form(sampler):
 
 
 def agreement_cases():
-    quick = [
-        ("student_t ~ x + (1 + x | g)", "student_t+heteroscedastic+hierarchical", {}),
-        (
-            "negative_binomial ~ x + (1 | g/h)",
+    quick = {
+        "correlated slopes, and groups in sigma": (
+            "student_t ~ x + (1 + x | g); sigma ~ x + (1 | k); nu ~ t",
+            "student_t+heteroscedastic+hierarchical",
+            {},
+        ),
+        "nested, weighted": (
+            "negative_binomial ~ x + (1 | g/h); alpha ~ x",
             "negative_binomial+hierarchical",
             {"exposure": "exposure", "weights": "w"},
         ),
-    ]
+        "crossed, independent slopes, own spreads": (
+            "binomial ~ x + offset(se) + (1 + x || g) + (1 | gr(c:k, by=c))",
+            "binomial+hierarchical",
+            {"trials": "trials", "link": "probit"},
+        ),
+        "an unpooled curve": ("normal ~ a + exp(b * x); a ~ 0 + (1 | g); b ~ 1", "unpooled", {"se": "se"}),
+        "ungrouped": ("gamma ~ x + c", "gamma+heteroscedastic", {}),
+    }
     rest = [(f"{name} ~ x + c + (1 | k)", f"{name}+hierarchical", roles_of(name)) for name in families()]
     rest += [
         ("normal ~ x + (1 + x || k) + (1 | g:h)", "hierarchical", {}),
         ("normal ~ x + (1 | gr(c:g, by=c))", "hierarchical", {}),
         ("laplace ~ x + (1 | g); sigma ~ x + (1 | g)", "laplace+heteroscedastic+hierarchical", {}),
+        ("beta ~ x; phi ~ x + (1 | g)", "beta", {"link": "cloglog"}),
         ("normal ~ x + (1 | g)", "unpooled", {"se": "se"}),
         ("gamma ~ x", "laplace+log_link", {}),
         ("gamma ~ a * exp(b * x); a ~ 1 + (1 | g); b ~ 1", "hierarchical", {}),
     ]
-    return [
-        pytest.param(*case, id=case[0], marks=[] if case in quick else pytest.mark.slow)
-        for case in quick + rest
-    ]
+    slow = [pytest.param(*case, id=case[0], marks=pytest.mark.slow) for case in rest]
+    return [*(pytest.param(*case, id=name) for name, case in quick.items()), *slow]
 
 
 @pytest.mark.parametrize(("formula", "model", "options"), agreement_cases())
-def test_draws_agree_with_plain_pymc(formula, model, options):
-    fits = [
-        fit(every_response(rows=250, groups=10), formula, model, sampler=s, **options)
-        for s in ("auto", "pymc")
-    ]
+def test_draws_and_group_effects_agree_with_plain_pymc(formula, model, options):
+    data = every_response(rows=250, groups=10)
+    fits = [fit(data, formula, model, sampler=sampler, **options) for sampler in ("auto", "pymc")]
     assert [each.summary()["sampler"] == "pymc" for each in fits] == [False, True]
-    scores = []
-    for each in fits:
-        values = np.array(
-            [*each.draws.parameters().values(), each.draws.log_prior - each.draws.log_prior.mean()]
-        )
-        scores.append((values, diagnose(values, 4)[:, 1:3].min(axis=1)))
-    (ours, our_ess), (theirs, their_ess) = scores
+    ours, theirs = (
+        np.vstack([*draws.parameters().values(), *(t.values.reshape(-1, draws.count) for t in draws.effects)])
+        for draws in (each.draws for each in fits)
+    )
+    our_ess, their_ess = (diagnose(values, 4)[:, 1:3].min(axis=1) for values in (ours, theirs))
+    errors = stats.norm.isf(0.002 / (2 * 3 * len(ours)))  # one false alarm in 500, over all the comparisons
     for level in (0.1, 0.5, 0.9):
-        share = (ours[:-1] < np.quantile(theirs[:-1], level, axis=1, keepdims=True)).mean(axis=1)
+        share = (ours < np.quantile(theirs, level, axis=1, keepdims=True)).mean(axis=1)
         assert (
-            np.abs(share - level) < 4 * np.sqrt(level * (1 - level) * (1 / our_ess + 1 / their_ess))[:-1]
+            np.abs(share - level) < errors * np.sqrt(level * (1 - level) * (1 / our_ess + 1 / their_ess))
         ).all()
-    assert ours[-1].std() == pytest.approx(theirs[-1].std(), rel=0.3)
+    assert fits[0].draws.log_prior.std() == pytest.approx(fits[1].draws.log_prior.std(), rel=0.3)
 
 
 def grouped(sizes, tau, seed=0):

@@ -16,7 +16,7 @@ def mark(panel, label):
 
 
 def test_least_squares_bands_are_the_classical_ones(fit_of, frame):
-    sweeper = Sweeper(*fit_of("y ~ x + I(x^2)", "ols"))
+    sweeper = Sweeper.of(*fit_of("y ~ x + I(x^2)", "ols"))
     line, rows = sweeper.location("x"), sweeper.new_rows("x")
     grid = pd.DataFrame({"x": line.x})
     known = smf.ols("y ~ x + I(x**2)", frame).fit().get_prediction(grid).summary_frame(alpha=0.06)
@@ -25,7 +25,7 @@ def test_least_squares_bands_are_the_classical_ones(fit_of, frame):
 
 
 def test_a_normal_models_bands_are_near_the_classical_ones(fit_of, frame):
-    sweeper = Sweeper(*fit_of("y ~ x + g", "normal"))
+    sweeper = Sweeper.of(*fit_of("y ~ x + g", "normal"))
     line, rows = sweeper.location("x"), sweeper.new_rows("x")
     grid = pd.DataFrame({"x": line.x, "g": frame["g"].mode()[0]})
     known = smf.ols("y ~ x + g", frame).fit().get_prediction(grid).summary_frame(alpha=0.06)
@@ -34,14 +34,14 @@ def test_a_normal_models_bands_are_near_the_classical_ones(fit_of, frame):
 
 
 def test_the_effect_of_a_count_model_is_a_rate(fit_of, frame):
-    sweep = Sweeper(*fit_of("claims ~ x", "poisson", exposure="exposure")).location("x")
+    sweep = Sweeper.of(*fit_of("claims ~ x", "poisson", exposure="exposure")).location("x")
     exposed = frame[frame["exposure"] > 0]
     known = smf.poisson("claims ~ x", exposed, exposure=exposed["exposure"]).fit(disp=0).params
     np.testing.assert_allclose(sweep.middle, np.exp(known["Intercept"] + known["x"] * sweep.x), rtol=0.02)
 
 
 def test_sigma_follows_the_planted_fan(fit_of):
-    (panel,) = effects.on_sigma(*fit_of("fan ~ x", "heteroscedastic")).panels
+    (panel,) = effects.on_parameter(*fit_of("fan ~ x", "heteroscedastic"), "sigma").panels
     line = panel.marks[-1]
     np.testing.assert_allclose(line.y, np.exp(0.2 * line.x), rtol=0.25)
     assert (panel.x.label, panel.y.label) == ("x", "sigma of fan")

@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from hoggfit.jobs import orders
 from hoggfit.jobs.painter import draw_ladder, draw_model
-from hoggfit.plots import diagnostics, gallery
+from hoggfit.plots import diagnostics
 from hoggfit.posterior import load_fit
 from hoggfit.table import read_table
 from hoggfit.workflow.ladder import climb
@@ -32,6 +33,21 @@ CASES = [
     ("y ~ a + b * x^p; a ~ 1 + (1 | g); b ~ 1; p ~ 1", "hierarchical", {}, f"{ALWAYS} fit {GROUPED}"),
     ("stray ~ x", "mixture", {"se": "error"}, f"{ALWAYS} fit"),
     ("claims ~ x + g", "negative_binomial", {"exposure": "exposure"}, f"{ALWAYS} rootogram"),
+    (
+        "claims ~ x; alpha ~ x + (1 | g)",
+        "negative_binomial",
+        {"exposure": "exposure"},
+        f"{ALWAYS} fit rootogram alpha_x",
+    ),
+    ("y ~ cut(x, [3, 6]) + offset(log(x))", "gamma+heteroscedastic", {}, f"{ALWAYS} shape_x"),
+    ("y ~ x + offset(z); nu ~ x", "student_t", {}, f"{ALWAYS} nu_x"),
+    ("y ~ x + offset(z)", "ols", {}, "coefficients residuals"),
+    (
+        "lapsed ~ x + (1 | g)",
+        "bernoulli+hierarchical",
+        {"link": "probit"},
+        f"{ALWAYS} fit calibration {GROUPED}",
+    ),
     ("lapsed ~ x", "bernoulli", {}, f"{ALWAYS} fit calibration"),
     ("hits ~ 1 + (1 | g)", "binomial+hierarchical", {"trials": "trials"}, f"{ALWAYS} calibration {GROUPED}"),
     ("y ~ x", "normal", {"draws": 20, "chains": 1}, f"{ALWAYS} fit"),
@@ -77,7 +93,7 @@ def test_wide_designs_are_cut_to_what_can_be_read(tmp_path, caplog):
         level=[f"L{i % 300}" for i in range(1500)], y=5 * frame["x177"] + rng.normal(size=1500)
     )
     ladder = climb(prepare(read_table(frame), FitOptions(formula, models="ols")))
-    order = gallery.ladder_order(ladder.summary, ladder.fits, ladder.problem.design, tmp_path)
+    order = orders.ladder_order(ladder.summary, ladder.fits, ladder.problem.design, tmp_path)
     assert order.figures["coefficients"].panels[0].y.categories[0] == "x177"
     assert "x177" in [panel.x.label for panel in order.figures["ladder_effects"].panels]
     assert max(len(chart.panels) for chart in order.figures.values()) == 12
@@ -93,7 +109,7 @@ def test_memory_and_what_is_sent_do_not_grow_with_rows_times_draws(tmp_path):
     frame["y"] = frame["x"] + rng.normal(size=300)[frame["g"]] + rng.normal(size=n)
     ladder = climb(prepare(read_table(frame), FitOptions("y ~ x + (1 | g)", models="hierarchical")))
     tracemalloc.start()
-    order = gallery.ladder_order(ladder.summary, ladder.fits, ladder.problem.design, tmp_path)
+    order = orders.ladder_order(ladder.summary, ladder.fits, ladder.problem.design, tmp_path)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert {"fit", "ppc", "residuals", "shrinkage"} <= set(order.figures)

@@ -105,7 +105,7 @@ def test_a_released_model_holds_nothing_of_any_rows_response(scratch):
 
 
 def test_a_damaged_fit_gets_no_new_checksum(root, tmp_path):
-    copy_for_release(root / "tests" / "engine" / "stored" / "v1-curve", tmp_path / "a")
+    copy_for_release(root / "tests" / "posterior" / "stored" / "v1-curve", tmp_path / "a")
     document = json.loads((tmp_path / "a" / "fit.json").read_text())
     (tmp_path / "a" / "fit.json").write_text(json.dumps(document | {"prob": 0.5}))
     with pytest.raises(api.InputError, match="damaged"):

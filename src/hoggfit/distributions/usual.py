@@ -4,7 +4,7 @@ from hoggfit.distributions.families import bernoulli, beta, binomial, gamma, nor
 from hoggfit.distributions.family import Family
 from hoggfit.distributions.response import Response
 
-FOR_MEASUREMENTS, FOR_COUNTS = normal.FAMILY, poisson.FAMILY
+FOR_MEASUREMENTS, FOR_COUNTS, FOR_AMOUNTS = normal.FAMILY, poisson.FAMILY, gamma.FAMILY
 
 
 def first_family(response: Response, is_transformed: bool) -> Family:
@@ -18,4 +18,4 @@ def first_family(response: Response, is_transformed: bool) -> Family:
 
 def bounded_family(response: Response) -> Family:
     """For a response that is never below 0."""
-    return beta.FAMILY if response.is_share else FOR_COUNTS if response.zeros else gamma.FAMILY
+    return beta.FAMILY if response.is_share else FOR_COUNTS if response.zeros else FOR_AMOUNTS

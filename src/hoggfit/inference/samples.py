@@ -10,6 +10,7 @@ import numpy as np
 from hoggfit.arrays import Bools, Floats
 from hoggfit.model.parts import Model
 from hoggfit.posterior.draws import Coefficients, Draws, Effects
+from hoggfit.terms.predictor import INTERCEPT
 
 DEFAULT_TUNE = 200
 
@@ -72,7 +73,7 @@ class Samples:
 def _move_means(prefix: str, columns: tuple[str, ...], values: Floats, population: Coefficients) -> None:
     """Only the sum of an unpooled effect and its population twin is known, so make the twin their mean."""
     for index, column in enumerate(columns):
-        name = prefix + ("Intercept" if column == "1" else column)
+        name = prefix + (INTERCEPT.name if column == "1" else column)
         if name in population.names and np.ptp(twin := population.values[population.names.index(name)]) > 0:
             mean = values[:, index].mean(axis=0)
             values[:, index] -= mean

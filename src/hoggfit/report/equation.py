@@ -2,6 +2,7 @@
 
 from hoggfit.design import Design
 from hoggfit.distributions.links.identity import IDENTITY
+from hoggfit.distributions.links.log import LOG
 from hoggfit.distributions.parameter import LOCATION
 from hoggfit.plots import wording
 from hoggfit.plots.rows import AnyFit, modelled_name
@@ -30,7 +31,10 @@ def lines(fit: AnyFit, design: Design) -> list[str]:
             said.append(f"{name}² = s² + {floor:g}², the least that the response's step allows")
             name = "s"
         elif exposure and name in likelihood.locations and not curve:
-            name = f"{name} / {exposure}"
+            if link == LOG:
+                right = f"log({exposure}) + {right}".replace("+ −", "− ")
+            else:
+                name = f"{name} / {exposure}"
         said.append(f"{link.written(name)} = {right}")
     said += [f"{name} = {_estimate(fit, name)}" for name in likelihood.scalars]
     for term in fit.draws.effects:

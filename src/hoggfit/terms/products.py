@@ -6,6 +6,7 @@ from hoggfit.formula.arguments import whole_number
 from hoggfit.formula.limits import MAX_COLUMNS, MAX_INTERACTION
 from hoggfit.formula.syntax import Node
 from hoggfit.terms.factor import Factor, read_factor
+from hoggfit.terms.predictor import INTERCEPT
 
 _TOO_MANY_TERMS = f"this expands to too many terms; the limit is {MAX_COLUMNS:,}."
 
@@ -15,7 +16,7 @@ type Summand = tuple[bool, Node]  # whether it is added, and not removed
 
 
 def product_name(product: Product) -> str:
-    return ":".join(factor.name for factor in product) or "Intercept"
+    return ":".join(factor.name for factor in product) or INTERCEPT.name
 
 
 def read_products(parts: Iterable[Summand]) -> tuple[Product, ...]:

@@ -133,8 +133,9 @@ def _for_totals(best: Fit, eligible: list[Fit]) -> str | None:
 
 def _preference(fit: Fit, problem: Problem) -> Preference:
     checks, spec, family = fit.checks, fit.spec, fit.family
-    own_scale = problem.builder.link or fit.encoding.formula.implied_link or IDENTITY
-    is_own_scale = spec.scale == own_scale or (family.is_discrete and problem.response.is_small)
+    is_own_scale = spec.scale == (problem.builder.link or IDENTITY) or (
+        family.is_discrete and problem.response.is_small
+    )
     # Poisson is no simpler than Normal for tying its variance to its mean, so it is counted as having one.
     size = _parameter_count(fit) + (not family.parameters)
     return Preference(

@@ -10,9 +10,9 @@ from hoggfit.distributions.links.log import LOG
 from hoggfit.distributions.parameter import LOCATION
 from hoggfit.distributions.prior import Prior
 from hoggfit.distributions.response import Response
-from hoggfit.distributions.usual import FOR_COUNTS, first_family
+from hoggfit.distributions.usual import FOR_AMOUNTS, FOR_COUNTS, first_family
 from hoggfit.model.build import Builder
-from hoggfit.model.recipe import FAN, GROUPS, LOG_Y, Recipe
+from hoggfit.model.recipe import FAN, GROUPS, LOG_LINK, LOG_Y, Recipe
 from hoggfit.model.statements import Statements
 
 _LARGEST_LOG = 50.0  # an offset beyond this is no log of anything
@@ -61,8 +61,11 @@ def make_plan(asked: Recipe | None, builder: Builder, response: Response) -> Pla
     robust = {p.name for family in families().values() if family.is_robust for p in family.parameters}
     expects_robust = not robust.isdisjoint(statements.priors)
     first = asked or default_start(design, response)
-    if first == Recipe() and reads and not expects_robust and _are_counts(builder, response):
-        first = Recipe(FOR_COUNTS.name)
+    if asked is None and first == Recipe():
+        if multiplies_response(builder, response):
+            first = _multiplicative(response)
+        elif reads and not expects_robust and _are_counts(design, response):
+            first = Recipe(FOR_COUNTS.name)
     first = _first_that_honours(first, asked is not None, builder, response)
     is_open = asked is None and first == Recipe()
     may_skip_robust = is_open and not expects_robust
@@ -108,13 +111,27 @@ def _suited(response: Response) -> list[Family]:
     return sorted(suited, key=lambda f: (not f.is_count, order * len(f.parameters), -f.support.upper))
 
 
-def _are_counts(builder: Builder, response: Response) -> bool:
-    """Whether nobody would take them for measurements. The log of an exposure, as an offset, says so too."""
-    design = builder.design
+def multiplies_response(builder: Builder, response: Response) -> bool:
+    """Whether an offset is a log, and the response may not be one already."""
+    formula = builder.design.encoding.formula
+    is_as_given = formula.transform.is_identity and builder.link in (None, LOG)
+    return formula.implied_link == LOG and is_as_given and response.support.lower >= 0
+
+
+def _multiplicative(response: Response) -> Recipe:
+    """The usual model with a log link."""
+    if "se" not in response.roles and FOR_COUNTS.suits(response):
+        return Recipe(FOR_COUNTS.name)
+    if "se" not in response.roles and FOR_AMOUNTS.suits(response):
+        return Recipe(FOR_AMOUNTS.name)
+    return Recipe(traits=frozenset([LOG_LINK]))
+
+
+def _are_counts(design: Design, response: Response) -> bool:
+    """Whether nobody would take them for measurements."""
     by_labels = all(variable.kind == "label" for variable in design.encoding.variables.values())
     is_table = response.may_be_counts and by_labels and bool(design.columns) and is_saturated(design)
-    has_exposure = design.encoding.formula.implied_link == LOG and response.looks_counted
-    return response.is_plainly_counts or is_table or has_exposure
+    return response.is_plainly_counts or is_table
 
 
 def _honours(recipe: Recipe, builder: Builder) -> bool:

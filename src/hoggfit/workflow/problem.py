@@ -19,7 +19,7 @@ from hoggfit.table import Table
 from hoggfit.workflow import refusals
 from hoggfit.workflow.holdout import held_out_rows
 from hoggfit.workflow.options import FitOptions
-from hoggfit.workflow.plan import Plan, default_start, make_plan, response_of
+from hoggfit.workflow.plan import Plan, default_start, make_plan, multiplies_response, response_of
 from hoggfit.workflow.rates import as_counts
 
 
@@ -78,6 +78,11 @@ def prepare(table: Table, options: FitOptions) -> Problem:
         refusals.check_statements_are_used(possible, design)
     for notice in _notices(design, possible):
         table.notice(notice)
+    if not (asked or link or plan.first.family.is_discrete) and multiplies_response(builder, response):
+        table.notice(
+            f'the offset is a log, so it is taken to multiply "{design.encoding.response_name}". '
+            "If that is a log too, give --link identity."
+        )
     clusters = _clusters(table, design, options.loo_group) if options.loo_group else None
     return Problem(
         design,

@@ -1,10 +1,11 @@
 """Fit every reference case with default sampler settings and print how far each is from its outside answer.
 
-python benchmarks/validate.py [--reference FOLDER] [--cases a,b]
+python tests/validate.py [--reference FOLDER] [--cases a,b]
 """
 
 import argparse
 import json
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from hoggfit.workflow.problem import prepare
 
 type Case = dict[str, Any]
 
+FEATURES = ("dispersion", "link")  # those of more_cases.json that hoggfit has
 # The sources' own priors, for the cases whose answers depend on them.
 PRIORS = {
     "kilpisjarvi": "Intercept ~ Normal(9.31290322580645, 100); x ~ Normal(0, 0.0333333333333333)",
@@ -37,6 +39,9 @@ class Outcome:
         """Ours and theirs, for each coefficient that has an outside standard error."""
         ours = self.fit.summary()["parameters"]
         theirs = {name: value for name, value in self.case["coefficients"].items() if value["se"]}
+        for key, coefficients in (self.case.get("other") or {}).items():
+            if match := re.fullmatch(r"log_(\w+)_coefficients", key):
+                theirs |= {f"{match[1]}~{name}": value for name, value in coefficients.items()}
         return {name: (ours.get(name) or ours[f"{name}~Intercept"], value) for name, value in theirs.items()}
 
     @property
@@ -59,7 +64,8 @@ class Outcome:
 
 
 def read_cases(folder: Path) -> dict[str, Case]:
-    return {case["name"]: case for case in json.loads((folder / "cases.json").read_text())}
+    cases, more = (json.loads((folder / name).read_text()) for name in ("cases.json", "more_cases.json"))
+    return {case["name"]: case for case in [*cases, *(each for each in more if each["feature"] in FEATURES)]}
 
 
 def options_of(case: Case) -> FitOptions:
@@ -76,6 +82,7 @@ def options_of(case: Case) -> FitOptions:
         formula,
         models="+".join(traits if traits and likelihood == "normal" else [likelihood, *traits]),
         prior="; ".join(filter(None, priors)) or None,
+        link=extra["link"] if case.get("feature") == "link" else None,
         **{role: extra.get(role) for role in ("exposure", "trials", "weights", "se")},
     )
 

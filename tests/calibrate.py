@@ -1,6 +1,6 @@
 """Simulation-based calibration of the default samplers, and how often the ladder picks a planted model.
 
-python benchmarks/calibrate.py [--simulations 200] [--tables 50] [--only a,b]
+python tests/calibrate.py [--simulations 200] [--tables 50] [--only a,b]
 
 Parameters are drawn from fixed priors with SciPy, and responses with NumPy, by code that shares
 nothing with the models. If the posterior is right, each true value's rank among the draws is uniform
@@ -40,6 +40,10 @@ PRIORS: dict[str, tuple[str, Any]] = {
     "outlier_sd": ("LogNormal(1.5, 0.3)", stats.lognorm(0.3, scale=np.exp(1.5))),
     "sigma~Intercept": ("Normal(-0.5, 0.4)", stats.norm(-0.5, 0.4)),
     "sigma~x": ("Laplace(0, 0.2)", stats.laplace(0, 0.2)),
+    "alpha~Intercept": ("Normal(1, 0.5)", stats.norm(1, 0.5)),
+    "alpha~x": ("Normal(0, 0.5)", stats.norm(0, 0.5)),
+    "shape~Intercept": ("Normal(1.5, 0.5)", stats.norm(1.5, 0.5)),
+    "shape~x": ("Normal(0, 0.4)", stats.norm(0, 0.4)),
     "sd(1|g)": ("HalfNormal(0.6)", stats.halfnorm(scale=0.6)),
     "sd(x|g)": ("Exponential(3)", stats.expon(scale=1 / 3)),
     "cor(1,x|g)": ("LKJ(2)", stats.beta(2, 2, loc=-1, scale=2)),
@@ -82,7 +86,7 @@ class Setup:
         spec = Recipe.parse(self.model)
         own = [parameter.name for parameter in spec.family.parameters]
         if "heteroscedastic" in spec.traits:
-            own[:1] = ["sigma~Intercept", "sigma~x"]
+            own[:1] = [f"{own[0]}~Intercept", f"{own[0]}~x"]
         return ["Intercept", "x", *own, *self.scales]
 
 
@@ -90,6 +94,12 @@ SLOPES = ("sd(1|g)", "sd(x|g)", "cor(1,x|g)")
 SETUPS = {name: Setup(name, options={"trials": "n"} if name == "binomial" else {}) for name in RESPONSES} | {
     "many rows": Setup("poisson", rows=2000),
     "heteroscedastic": Setup("heteroscedastic"),
+    "varying alpha": Setup("negative_binomial+heteroscedastic"),
+    "varying shape": Setup("gamma+heteroscedastic+hierarchical", "+ (1 | g)", ("sd(1|g)",)),
+    "probit": Setup("bernoulli", options={"link": "probit"}),
+    "cloglog": Setup(
+        "binomial+hierarchical", "+ (1 | g)", ("sd(1|g)",), options={"trials": "n", "link": "cloglog"}
+    ),
     "few groups": Setup("hierarchical", "+ (1 | g)", ("sd(1|g)",), rows=24),
     "correlated slopes": Setup("student_t+heteroscedastic+hierarchical", "+ (1 + x | g)", SLOPES, rows=90),
     "nested": Setup("hierarchical", "+ (1 | g/h)", ("sd(1|g)", "sd(1|g:h)"), rows=90),
@@ -109,7 +119,10 @@ def simulate(setup: Setup, rng: np.random.Generator) -> tuple[pd.DataFrame, dict
     slopes = sd["sd(x|g)"] * (sd["cor(1,x|g)"] * first + np.sqrt(1 - sd["cor(1,x|g)"] ** 2) * second)
     eta = truth["Intercept"] + sd["sd(1|g)"] * first[g] + (truth["x"] + slopes[g]) * x
     eta += rng.normal(0, sd["sd(1|g:h)"], (6, 4))[g, h] + rng.normal(0, sd["sd(1|k)"], 19)[k]
-    varying = {"sigma": np.exp(truth["sigma~Intercept"] + truth["sigma~x"] * x)} if "sigma~x" in truth else {}
+    fanned = [name.removesuffix("~x") for name in truth if name.endswith("~x")]
+    varying = {name: np.exp(truth[f"{name}~Intercept"] + truth[f"{name}~x"] * x) for name in fanned}
+    if law := {"probit": stats.norm, "cloglog": stats.gumbel_l}.get(setup.options.get("link")):
+        eta = law.logcdf(eta) - law.logsf(eta)  # as log-odds
     y = RESPONSES[Recipe.parse(setup.model).likelihood](rng, eta, truth | varying)
     return pd.DataFrame({"y": y, "x": x, "g": g, "h": h, "k": k, "n": 6}), truth
 
