@@ -75,7 +75,9 @@ class Steps(Term):
 
     @classmethod
     def read(cls, summand):
-        return [cls(text=summand.text, factor=read_factor(summand.children[0]))] if summand.is_call("steps") else []
+        if not summand.is_call("steps"):
+            return []
+        return [cls(text=summand.text, factor=read_factor(summand.children[0]))]
 
     @property
     def factors(self):

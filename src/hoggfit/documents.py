@@ -103,5 +103,9 @@ def _stored_fields(kind: type) -> list[Field[Any]]:
 
 @cache
 def _hints(kind: type) -> dict[str, Any]:
+    """An optional field that is in the document is not None."""
     hints = get_type_hints(kind)
-    return {entry.name: hints[entry.name] for entry in _stored_fields(kind)}
+    return {
+        entry.name: get_args(hints[entry.name])[0] if entry.metadata.get("optional") else hints[entry.name]
+        for entry in _stored_fields(kind)
+    }

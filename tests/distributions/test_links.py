@@ -63,7 +63,7 @@ def test_estimates_are_those_of_a_glm(rng, model, link, family):
         "poisson": lambda: rng.poisson(mean),
     }[model]()
     fitted = fit(data, "y ~ t + offset(0.3 * w)", model, link=link)
-    theirs = smf.glm("y ~ t", data, family=family, offset=0.3 * data["w"]).fit(start_params=[0.5, 0.5])
+    theirs = smf.glm("y ~ t", data, family=family, offset=0.3 * data["w"]).fit()
     for name, value in theirs.params.items():
         assert estimate(fitted, name) == pytest.approx(value, abs=0.15 * theirs.bse[name])
         assert estimate(fitted, name, "sd") == pytest.approx(theirs.bse[name], rel=0.1)

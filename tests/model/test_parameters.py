@@ -13,7 +13,7 @@ from hoggfit.errors import InputError
 RESPONSES = {
     "negative_binomial": lambda mu, alpha: stats.nbinom(alpha, alpha / (alpha + 8 * mu)),
     "gamma": lambda mu, shape: stats.gamma(shape, scale=mu / shape),
-    "beta": lambda mu, phi: stats.beta(phi * mu / (1 + mu), phi / (1 + mu)),
+    "beta": lambda mu, phi: stats.beta(phi * mu / (4 + mu), phi * 4 / (4 + mu)),
 }
 
 

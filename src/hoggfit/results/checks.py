@@ -143,9 +143,9 @@ class InfluentialRow:
 
 @dataclass(frozen=True)
 class ResidualTests:
-    fan_p: float | None = optional()
-    tails_p: float | None = optional()
-    excess_kurtosis: float | None = optional()
+    fan_p: float | None = None
+    tails_p: float | None = None
+    excess_kurtosis: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from hoggfit.terms.factors.column import Plain
 
 
 class Labels(Plain):
-    kind = "labels"
+    kind = "category"
     functions = ("C", "factor")
     reads = "labels"
 
