@@ -31,21 +31,21 @@ def unmet_criteria(case: Case, ladder: Ladder, sets: dict[str, list[str]]) -> It
     if not isinstance(fit := ladder.fits.get(ladder.best or ""), Fit):
         yield "no best model"
         return
-    checks, likelihood = fit.summary()["checks"], "log_y" if fit.spec.takes_log else fit.family.name
+    checks, likelihood = fit.checks, "log_y" if fit.spec.takes_log else fit.family.name
     allowed = case.get("likelihoods", [likelihood])
     if likelihood not in (sets[allowed] if isinstance(allowed, str) else allowed):
         yield "an unsuitable likelihood"
     if "|" in case["formula"] and not fit.spec.grouped:
         yield "the groups are dropped"
-    if case.get("green") and checks["failed"]:
+    if case.get("green") and checks.failed:
         yield "a false alarm"
-    if "causes" in case and not set(case["causes"]).intersection(checks["failed"]):
+    if "causes" in case and not set(case["causes"]).intersection(checks.failed):
         yield "the cause is not named"
     if "slope" in case:
         name, low, high = case["slope"]
-        if not low < (slope := fit.summary()["parameters"][name]["mean"]) < high:
+        if not low < (slope := fit.record.parameters[name].mean) < high:
             yield f"a slope of {slope:.3g}"
-    if not set(case.get("outliers", [])) <= set(checks["outliers"]["lines"]):
+    if not set(case.get("outliers", [])) <= set(checks.outliers.lines):
         yield "an outlier is not named"
     if case.get("advice", "") not in (ladder.summary["suggestion"] or {}).get("formula", ""):
         yield "no useful formula"

@@ -40,8 +40,10 @@ class Assessment:
     residual_tests: ResidualTests
 
 
-def assess(fit: Fit, model: Model, design: Design, loo: Loo, support: Support) -> Assessment:
-    """`support` is where the response can lie."""
+def assess(
+    fit: Fit, model: Model, design: Design, loo: Loo, support: Support, is_counted: bool
+) -> Assessment:
+    """`support` is where the response can lie. `is_counted` says that it is no measurement in whole units."""
     family, figures, fitted = fit.family, row_figures(fit, design, loo), fitted_values(fit, design)
     repeats = fit.likelihood.repeats(design.data)
     counts = np.ones(design.n_rows) if repeats is None else repeats
@@ -78,7 +80,7 @@ def assess(fit: Fit, model: Model, design: Design, loo: Loo, support: Support) -
         **vars(calibrated),
         predictive=statistics,
         impossible=impossible_values(fit, observations, support),
-        balance=balance(design, fitted, figures.variance, repeats, family.is_discrete)
+        balance=balance(design, fitted, figures.variance, repeats, family.is_discrete and is_counted)
         if fit.has_mean
         else None,
         serial=serial,

@@ -15,7 +15,7 @@ _HOPELESS = 1000.0  # times too large or too small
 
 @np.errstate(all="ignore")
 def balance(
-    design: Design, fitted: Floats, variance: Floats, repeats: Floats | None, is_discrete: bool
+    design: Design, fitted: Floats, variance: Floats, repeats: Floats | None, among_counts: bool
 ) -> Balance:
     """Standard errors come from the residuals, since a wrong likelihood would misjudge its own."""
     assert design.y is not None
@@ -46,9 +46,9 @@ def balance(
     errors = -special.ndtri(_LEVEL_SIGNIFICANCE / 2 / max(len(totals), 1))
     off = [total for total in totals if not total.is_within(_LEVEL_SHARE, errors)]
     off.sort(key=lambda total: -abs(total.expected - total.observed) / total.error)
-    # Models of counts share one form of mean, so they get the error of their own predicted total too: the
-    # rows' variance, and as much again for the coefficients.
-    predicted = 2 * squared_weights @ variance if is_discrete else 0.0
+    # Models of counts share one form of mean. So where only they contend, each gets the error of its own
+    # predicted total too: the rows' variance, and as much again for the coefficients.
+    predicted = 2 * squared_weights @ variance if among_counts else 0.0
     lenient = replace(overall, error=float(np.sqrt(np.fmax(squared_weights @ (y - fitted) ** 2, predicted))))
     is_hopeless = not (overall.is_within() or abs(overall.ratio or 1) < _HOPELESS)
     is_biased = not lenient.is_within() or is_hopeless or bool(off and overall.is_within())

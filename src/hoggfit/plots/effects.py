@@ -49,7 +49,7 @@ def on_parameter(fit: Fit, design: Design, parameter: str) -> Chart | None:
     sweep = partial(PosteriorSweeper(fit, design).parameter, parameter)
     sweeps = _strongest(fit, design, list(predictor.inputs), sweep, _MOST_OF_A_PARAMETER)
     meaning = fit.family.parameter(parameter).meaning or f"The {parameter} of {{}}"
-    about = f"{meaning.format(units)}, with its {wording.mass(fit.prob)} interval."
+    about = f"{meaning.format(units)}. Intervals hold {wording.mass(fit.prob)}."
     axis = Axis(f"{parameter} of {units}")
     chart = _chart(
         title(parameter.capitalize(), fit), about, fit, design, sweeps, len(predictor.inputs), axis

@@ -57,7 +57,8 @@ def fit_model(problem: Problem, name: str, is_optional: bool = False) -> Fit:
     record.repair_seconds = time.perf_counter() - started - record.loo_seconds
     record.pareto_k_max = min(np.nan_to_num(loo.pareto_k, nan=0.0, posinf=np.inf).max(), 100.0)
 
-    found = assess(fit, model, design, loo, problem.response.support)
+    is_counted = problem.plan.first.family.is_discrete or problem.response.is_small
+    found = assess(fit, model, design, loo, problem.response.support, is_counted)
     _add_checks(fit, found, problem)
     fit.groups = group_table(fit, design)
     _add_scores(fit, model, found, problem)
