@@ -44,6 +44,11 @@ CASES = {
         "student_t+hierarchical",
         {"prior": ALL_PRIORS},
     ),
+    "beta priors": (
+        "mixture ~ x + (1 | g)",
+        "mixture+hierarchical",
+        {"prior": "x ~ Beta(2, 3); outlier_share ~ Beta(1.5, 9); sd(1|g) ~ Beta(3, 1.2)"},
+    ),
 }
 
 

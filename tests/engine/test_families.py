@@ -1,5 +1,6 @@
 """Every likelihood against SciPy."""
 
+import numba
 import numpy as np
 import pytest
 from ladders import every_response, problem, roles_of
@@ -7,7 +8,7 @@ from scipy import integrate, stats
 
 from hoggfit.distributions.families import families
 from hoggfit.distributions.family import invert_link
-from hoggfit.kernels import jit, row_kernels
+from hoggfit.kernels import row_kernels
 from hoggfit.kernels.trace import tape_of
 from hoggfit.model.recipe import Recipe
 
@@ -77,6 +78,11 @@ def test_mean_of_exp(name):
     assert families()[name].mean_of_exp(p, 0.5) == pytest.approx(expected, rel=1e-7)
 
 
+@numba.njit
+def run_row_kernel(handle, *arguments):
+    row_kernels.call_row_kernel(handle, arguments)
+
+
 @pytest.mark.parametrize("name", families())
 @pytest.mark.parametrize("eta", [0.4, -3.0, 12.0, -25.0])
 def test_tape_and_both_kernels_at_ordinary_and_extreme_points(name, eta):
@@ -94,10 +100,11 @@ def test_tape_and_both_kernels_at_ordinary_and_extreme_points(name, eta):
         by_draw(0, np.full((1, len(y), 3), eta))[:, 1], expected, rtol=1e-9, atol=1e-10
     )
 
-    kernel, arrays = row_kernels.over_rows(tape, ["mu"], likelihood.scalars, data)
-    work, table = np.full((1 + len(tape.outputs), row_kernels.CHUNK), eta), jit.addresses(arrays)
-    shared = np.array([*scalars.values()], dtype=float)
-    jit.call_from_python(kernel, len(y), 0, jit.address(work), jit.address(table), jit.address(shared))
-    for compiled, plain in zip(work[1:, : len(y)], replayed, strict=True):
-        np.testing.assert_allclose(compiled, np.broadcast_to(plain, len(y)), rtol=1e-8, atol=1e-9)
-    assert np.isfinite(work).all()
+    kernel = row_kernels.over_rows(tape, ["mu"], likelihood.scalars, data)
+    chunk = row_kernels.Chunk.zeros(1, len(scalars))
+    chunk.linear[:] = eta
+    run_row_kernel(kernel.handle, chunk.work, kernel.per_row, np.array([*scalars.values()], float), 0, len(y))
+    outputs = [chunk.log_likelihood, *chunk.by_linear, *chunk.by_scalars]
+    for compiled, plain in zip(outputs, replayed, strict=True):
+        np.testing.assert_allclose(compiled[: len(y)], np.broadcast_to(plain, len(y)), rtol=1e-8, atol=1e-9)
+    assert np.isfinite(chunk.work).all()

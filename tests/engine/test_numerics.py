@@ -8,11 +8,11 @@ from scipy import signal, special, stats
 from statsmodels.stats.diagnostic import het_breuschpagan
 
 from hoggfit.checks.comparison import clearly_better, stacking_weights
-from hoggfit.checks.convergence import diagnose
 from hoggfit.checks.refits import bridge
 from hoggfit.checks.residual_tests import fan_test, tails_test
 from hoggfit.checks.sensitivity import prior_sensitivity
 from hoggfit.kernels import vector_math
+from hoggfit.kernels.diagnostics import diagnose
 from hoggfit.kernels.psis import smooth
 from hoggfit.posterior.record import hdi
 

@@ -228,7 +228,7 @@ def test_logged_priors_stated_again_give_the_same_model(formula, model, prior):
         np.testing.assert_array_equal(ours.centres, theirs.centres)
     for ours, theirs in zip(restated.free_priors, logged.free_priors, strict=True):
         assert ours.canonical()[1:] == pytest.approx(
-            theirs.canonical()[1:], abs=1e-4 * theirs.canonical()[2], rel=0
+            theirs.canonical()[1:], abs=1e-4 * theirs.canonical().scale, rel=0
         )
 
 

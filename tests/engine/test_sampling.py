@@ -12,7 +12,6 @@ import pytest
 from ladders import assert_recovers, estimate, every_response, fit, ladder, problem, roles_of
 from scipy import stats
 
-from hoggfit.checks.convergence import diagnose
 from hoggfit.distributions.families import families
 from hoggfit.errors import InputError
 from hoggfit.inference.arrangement import Arrangement
@@ -22,6 +21,7 @@ from hoggfit.inference.modes import find_modes
 from hoggfit.inference.nuts import sample_nuts
 from hoggfit.inference.plain import sample_pymc
 from hoggfit.inference.samples import Settings
+from hoggfit.kernels.diagnostics import diagnose
 from hoggfit.model.recipe import Recipe
 
 SAMPLERS = {

@@ -4,12 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
-from hoggfit.arrays import Floats
-from hoggfit.cores import blocks, parallel_map
-from hoggfit.kernels import diagnostics
-from hoggfit.kernels.jit import address
+from hoggfit.kernels.diagnostics import diagnose
 from hoggfit.model.names import effect_name
 from hoggfit.posterior.draws import Draws
 
@@ -36,26 +32,6 @@ class Convergence:
             f"{self.divergences} divergence{'s' * (self.divergences > 1)}": self.divergences == 0,
         }
         return [fault for fault, holds in checks.items() if not holds]
-
-
-def diagnose(values: Floats, chains: int) -> Floats:
-    """Return R-hat and the bulk, tail and mean ESS of each row of (parameters, draws)."""
-    length = values.shape[1] // chains // 2
-    count = 2 * chains * length
-    table = special.ndtri((np.arange(2 * count) / 2 + 1 - 3 / 8) / (count + 1 / 4))
-    results = np.empty((len(values), diagnostics.RESULTS))
-
-    def work(block: slice) -> None:
-        by_chain = values[block].reshape(-1, chains, values.shape[1] // chains)
-        halves = np.concatenate([by_chain[..., :length], by_chain[..., -length:]], axis=2).reshape(-1, count)
-        order, room, spare = np.argsort(halves, axis=1), np.empty(3 * count), np.empty(count, dtype=np.int64)
-        diagnostics.diagnose(
-            address(halves), address(order), len(halves), 2 * chains, length,
-            address(table), address(room), address(spare), address(results[block]),
-        )  # fmt: skip
-
-    parallel_map(work, blocks(len(values), 32))
-    return results
 
 
 def check_convergence(draws: Draws, fixed: Collection[str]) -> Convergence:

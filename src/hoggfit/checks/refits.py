@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.checks.convergence import diagnose
 from hoggfit.cores import blocks, parallel_map
 from hoggfit.formula import Design
 from hoggfit.inference.arrangement import Arrangement
@@ -15,6 +14,7 @@ from hoggfit.inference.centre import Centre, find_centre, first_point, refine
 from hoggfit.inference.density import Density
 from hoggfit.inference.hmc import Hamiltonian
 from hoggfit.inference.samples import Settings
+from hoggfit.kernels.diagnostics import diagnose
 from hoggfit.kernels.trace import tape_of
 from hoggfit.model.parts import Model
 from hoggfit.posterior.draws import Draws

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from hoggfit.errors import InputError
 
@@ -19,12 +19,25 @@ ARGUMENTS: dict[str, tuple[str, ...]] = {
     "Gamma": ("alpha", "beta"),
     "InverseGamma": ("alpha", "beta"),
     "LogNormal": ("mu", "sigma"),
+    "Beta": ("alpha", "beta"),
     "Uniform": ("lower", "upper"),
     "LKJ": ("eta",),
 }
 _ON_THE_REAL_LINE = ("Normal", "StudentT", "Cauchy", "Laplace")
 
-type Shape = Literal["normal", "student", "laplace", "gamma", "inverse_gamma", "lognormal", "flat", "lkj"]
+type Shape = Literal[
+    "normal", "student", "laplace", "gamma", "inverse_gamma", "lognormal", "beta", "flat", "lkj"
+]
+
+
+class Canonical(NamedTuple):
+    """Each kind of prior is one of a few shapes, moved and stretched. Some shapes have indices."""
+
+    shape: Shape
+    location: float
+    scale: float
+    index: float = 0.0  # type: ignore[assignment]  # hides tuple.index
+    second_index: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -76,44 +89,47 @@ class Prior:
 
     @property
     def upper(self) -> float:
-        return {"Uniform": self.arguments[-1], "LKJ": 1.0}.get(self.kind, math.inf)
+        return {"Uniform": self.arguments[-1], "Beta": 1.0, "LKJ": 1.0}.get(self.kind, math.inf)
 
     @property
     def is_bounded(self) -> bool:
         return math.isfinite(self.lower)
 
-    def canonical(self) -> tuple[Shape, float, float, float]:
-        """Return (shape, location, scale, index): each kind is one of a few shapes, moved and stretched."""
+    def canonical(self) -> Canonical:
         a = self.arguments
         match self.kind:
-            case "Normal" | "Laplace":
-                return ("normal" if self.kind == "Normal" else "laplace"), a[0], a[1], 0.0
+            case "Normal":
+                return Canonical("normal", a[0], a[1])
             case "HalfNormal":
-                return "normal", 0.0, a[0], 0.0
+                return Canonical("normal", 0.0, a[0])
+            case "Laplace":
+                return Canonical("laplace", a[0], a[1])
             case "StudentT":
-                return "student", a[1], a[2], a[0]
+                return Canonical("student", a[1], a[2], a[0])
             case "HalfStudentT":
-                return "student", 0.0, a[1], a[0]
+                return Canonical("student", 0.0, a[1], a[0])
             case "Cauchy":
-                return "student", a[0], a[1], 1.0
+                return Canonical("student", a[0], a[1], 1.0)
             case "HalfCauchy":
-                return "student", 0.0, a[0], 1.0
+                return Canonical("student", 0.0, a[0], 1.0)
             case "Exponential":
-                return "gamma", 0.0, 1 / a[0], 1.0
+                return Canonical("gamma", 0.0, 1 / a[0], 1.0)
             case "Gamma":
-                return "gamma", 0.0, 1 / a[1], a[0]
+                return Canonical("gamma", 0.0, 1 / a[1], a[0])
             case "InverseGamma":
-                return "inverse_gamma", 0.0, a[1], a[0]
+                return Canonical("inverse_gamma", 0.0, a[1], a[0])
             case "LogNormal":
-                return "lognormal", 0.0, math.exp(a[0]), a[1]
+                return Canonical("lognormal", 0.0, math.exp(a[0]), a[1])
+            case "Beta":
+                return Canonical("beta", 0.0, 1.0, a[0], a[1])
             case "Uniform":
-                return "flat", a[0], a[1] - a[0], 0.0
-        return "lkj", 0.0, 1.0, a[0]
+                return Canonical("flat", a[0], a[1] - a[0])
+        return Canonical("lkj", 0.0, 1.0, a[0])
 
     @property
     def is_positive_at_zero(self) -> bool:
-        """Whether a scale with this prior may come as close to 0 as the data ask."""
-        shape, _, _, index = self.canonical()
+        """Whether a scale with this prior may come as close to 0 as the data ask, and has no upper end."""
+        shape, _, _, index, _ = self.canonical()
         return self.lower == 0 and (
             shape in ("normal", "student", "laplace") or (shape, index) == ("gamma", 1)
         )
@@ -122,13 +138,13 @@ class Prior:
         """Return `value`, or a point well within the support if it lies outside or on the edge."""
         if self.lower < value < self.upper:
             return value
-        margin = 0.1 * min(self.canonical()[2], self.upper - self.lower)
+        margin = 0.1 * min(self.canonical().scale, self.upper - self.lower)
         margin = min(margin, abs(value)) or margin
         return self.lower + margin if value <= self.lower else self.upper - margin
 
     def curvature(self, value: float) -> float:
         """Return a positive stand-in for minus the second derivative of the log density."""
-        shape, location, scale, index = self.canonical()
+        shape, location, scale, index, second_index = self.canonical()
         distance = abs(value - location)
         match shape:
             case "normal":
@@ -141,4 +157,6 @@ class Prior:
                 return max(index - 1, 0) / value**2
             case "lognormal":
                 return (index * value) ** -2
+            case "beta":
+                return max(index - 1, 0) / value**2 + max(second_index - 1, 0) / (1 - value) ** 2
         return 0.0

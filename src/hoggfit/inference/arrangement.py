@@ -1,19 +1,18 @@
 """Where each of a model's quantities lies in the sampler's vectors."""
 
 from dataclasses import dataclass
-from itertools import batched
-from typing import Any
 
 import numpy as np
 
 from hoggfit.arrays import Floats, Ints
 from hoggfit.distributions.prior import Prior
-from hoggfit.kernels import row_kernels
-from hoggfit.kernels.jit import address, addresses
-from hoggfit.kernels.trace import tape_of
+from hoggfit.inference.row_design import RowDesign
+from hoggfit.kernels.records import IndexMatrices, Indices
 from hoggfit.model.parts import Model
 
-FEW_LEVELS = 16  # with no more than this, a grouping's scale also sways the population's spread
+FEW_LEVELS = 16  # with no more than this, a grouping's scale also sways the population's sds
+_MOST_SMALL_PER_LEVEL = 4  # times that many effects may be whitened as one block, whose cost is cubic
+_CALL_COST, _EFFECT_COST = 500, 30  # nanoseconds
 
 
 @dataclass(frozen=True)
@@ -40,10 +39,31 @@ class Hyper:
     levels: int
 
 
+@dataclass(frozen=True)
+class CovarianceSlots:
+    """The covariance of one term's effects, for one class of its levels."""
+
+    width: int
+    sds: slice  # among the hypers
+    partials: slice
+    root: slice  # among the roots' entries
+
+
+@dataclass(frozen=True)
+class StageSlots:
+    """Effects that are whitened together, as blocks of one width. The arrays are those of `Blocks`."""
+
+    span: slice
+    root_slots: IndexMatrices
+    first_columns: Indices
+
+
 class Arrangement:
     """Whitened coordinates run: small groupings, the free population, large groupings from coarse to fine.
 
-    The free group scales follow them.
+    There are `size` of them, of which the first two parts are the `core`. The free group scales follow,
+    to make up the sampler's `dimension`. A draw has `width` values: the population, what the whitened
+    coordinates become, the entries of the covariance roots, and the log prior.
     """
 
     def __init__(self, model: Model, few_levels: int = FEW_LEVELS) -> None:
@@ -54,7 +74,8 @@ class Arrangement:
         self.free_hypers = [i for i, hyper in enumerate(self.hypers) if isinstance(hyper.prior, Prior)]
         self.dimension = self.size + len(self.free_hypers)
         self.width = self.population + self.size + self.roots + 1
-        self.row_fields = self._row_fields()
+        self.stages = self._stages()
+        self.rows = RowDesign(model, self.term_slots)
 
     def _place_groupings(self, few_levels: int) -> None:
         terms = self.model.varying
@@ -67,7 +88,9 @@ class Arrangement:
         for members in by_factor.values():
             levels, width = len(terms[members[0]].levels), sum(terms[i].width for i in members)
             is_small = (
-                not self.large and levels <= few_levels and self.small + levels * width <= 4 * few_levels
+                not self.large
+                and levels <= few_levels
+                and self.small + levels * width <= _MOST_SMALL_PER_LEVEL * few_levels
             )
             grouping = GroupingSlots(
                 tuple(members), terms[members[0]].codes, levels, width, self.small if is_small else self.size
@@ -83,76 +106,51 @@ class Arrangement:
         self.core = self.small + self.free
 
     def _place_roots(self) -> None:
-        self.hypers, self.root_starts, table = list[Hyper](), list[int](), []
-        self.root_row, self.root_place = np.zeros((2, self.size), dtype=np.int64)
+        self.hypers, self.covariances, self.root_starts = list[Hyper](), list[CovarianceSlots](), list[int]()
         self.roots = 0
         for index, term in enumerate(self.model.varying):
-            k, slots = term.width, self.term_slots[index]
-            places = np.arange(k) if term.correlation else np.zeros(k, dtype=np.int64)
-            self.root_place[slots] = places
-            self.root_row[slots] = (
-                self.roots + term.classes[:, None] * k * k + np.arange(k) * (k + 1) - places
-            )
             self.root_starts.append(self.roots)
             for number, sds in enumerate(term.sds):
-                table.append((k, term.correlation is not None, self.roots, len(self.hypers)))
-                members = slots[term.classes == number]
-                self.hypers += [Hyper(prior, members[:, j], len(members)) for j, prior in enumerate(sds)]
-                shapes = [term.partial_correlation_shape(j) for _, j in term.pairs]
-                self.hypers += [
-                    Hyper(Prior("LKJ", (shape,)), members[:0, 0], len(members)) for shape in shapes
-                ]
-                self.roots += k * k
-        self.root_table = np.array(table, dtype=np.int64).reshape(-1, 4)
-
-    def _row_fields(self) -> dict[str, Any]:
-        model, likelihood = self.model, self.model.likelihood
-        kernel, self._row_arrays = row_kernels.over_rows(
-            tape_of(likelihood), likelihood.predictors, likelihood.scalars, model.data
-        )
-        quads, group_columns, maps = [], [], [np.empty((0, self.population))]
-        self._ones = np.ones(model.n_rows)
-        for number, linear in enumerate(model.linears):
-            dense, first = linear.basis.columns, model.slots[linear.predictor].start
-            if compact := linear.basis.compact:
-                dense, first = compact.columns, self.width + 1 + sum(map(len, maps))
-                maps.append(compact.to_weights @ np.eye(self.population)[model.slots[linear.predictor]])
-                group_columns += [
-                    (number, address(self._ones), address(codes), first, 1) for codes in compact.codes
-                ]
-            columns = [(address(column), slot) for slot, column in enumerate(dense, first)]
-            for some in batched(columns, 4):
-                # The slot past the last value is always zero, and pads a set to four.
-                where, places = zip(*some, *[(some[0][0], self.width)] * (4 - len(some)), strict=True)
-                quads.append((number, *where, *places))
-        for index, term in enumerate(model.varying):
-            slots, number = self.term_slots[index], likelihood.predictors.index(term.predictor)
-            stride = slots[1, 0] - slots[0, 0] if len(slots) > 1 else 0
-            for column, first in zip(term.columns, slots[0], strict=True):
-                group_columns.append(
-                    (number, address(column), address(term.codes), self.population + first, stride)
+                members = self.term_slots[index][term.classes == number]
+                of_sds = self._add_hypers(
+                    [Hyper(sd, members[:, j], len(members)) for j, sd in enumerate(sds)]
                 )
-        return {
-            "rows": model.n_rows,
-            "weights": sum(map(len, maps)),
-            "to_weights": np.vstack(maps),
-            "kernel": kernel,
-            "row_table": addresses(self._row_arrays),
-            "predictors": len(likelihood.predictors),
-            "scalars": len(likelihood.scalars),
-            "quads": len(quads),
-            "quad_table": np.array(quads, dtype=np.int64),
-            "group_columns": len(group_columns),
-            "group_table": np.array(group_columns, dtype=np.int64),
-        }
+                partials = [Prior("LKJ", (term.partial_correlation_shape(j),)) for _, j in term.pairs]
+                of_partials = self._add_hypers(
+                    [Hyper(each, members[:0, 0], len(members)) for each in partials]
+                )
+                root = slice(self.roots, self.roots + term.width**2)
+                self.covariances.append(CovarianceSlots(term.width, of_sds, of_partials, root))
+                self.roots = root.stop
+
+    def _add_hypers(self, hypers: list[Hyper]) -> slice:
+        self.hypers += hypers
+        return slice(len(self.hypers) - len(hypers), len(self.hypers))
+
+    def _stages(self) -> list[StageSlots]:
+        """Return the small groupings as one block, then each large grouping with a block for each level."""
+        # For each effect, the slot of its root's diagonal entry, and how many entries its row has before it.
+        diagonal, before = np.zeros((2, self.size), dtype=np.int64)
+        for index, term in enumerate(self.model.varying):
+            k, slots = term.width, self.term_slots[index]
+            diagonal[slots] = self.root_starts[index] + term.classes[:, None] * k * k + np.arange(k) * (k + 1)
+            before[slots] = np.arange(k) if term.correlation else 0
+
+        def stage(span: slice, blocks: int, width: int) -> StageSlots:
+            columns = np.arange(width)
+            root_slots = diagonal[span].reshape(blocks, width, 1) + columns - columns[:, None]
+            first_columns = columns - before[span][:width]
+            return StageSlots(span, root_slots.astype(np.uint32), first_columns.astype(np.uint32))
+
+        return [
+            stage(slice(0, self.small), 1, self.small),
+            *(stage(g.span, g.levels, g.width) for g in self.large),
+        ]
 
     @property
     def cost(self) -> float:
         """Rough nanoseconds per gradient. Effort is set by this, never by a clock, so that results repeat."""
-        columns = 4 * self.row_fields["quads"] + 8 * self.row_fields["group_columns"]
-        return (
-            500 + self.model.n_rows * (2 + 0.2 * columns) + 30 * self.size + 2 * self.small**3 + self.free**2
-        )
+        return _CALL_COST + self.rows.cost + _EFFECT_COST * self.size + 2 * self.small**3 + self.free**2
 
     def term_roots(self, hypers: Floats) -> list[Floats]:
         """Return each term's roots, (classes, k, k), from the values of all the sds and partials."""

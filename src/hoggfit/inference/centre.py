@@ -18,10 +18,13 @@ from hoggfit.inference.arrangement import Arrangement
 from hoggfit.inference.density import Density
 from hoggfit.inference.whitening import Point, inverse_root, whiten
 
-_ROUNDS, _STEPS = 40, 25
-_SETTLED = 0.5  # in posterior standard deviations
-_STRETCHES = 24
+_ROUNDS, _STEPS = 40, 25  # whitenings at most, and steps of L-BFGS under each
+_SETTLED = 0.5  # a move that ends the search, in posterior standard deviations
+_FIRST_SD = 0.3  # of a grouping, as a share of its prior's scale
 _JITTER_BUDGET = 300_000  # nanoseconds
+_STRETCHES = 24  # the most directions to lengthen between crossed groupings
+_SOFT = 0.5  # the curvature, in whitened coordinates, below which a direction is lengthened
+_TRUSTED = (0.1, 10)  # how far a measured curvature may correct the expected one
 
 
 class NoFiniteStart(ArithmeticError):
@@ -38,7 +41,7 @@ class Centre:
 def first_point(arrangement: Arrangement, population: Floats) -> Point:
     hypers = [
         hyper.prior if not isinstance(hyper.prior, Prior)
-        else hyper.prior.inside(0.3 * hyper.prior.canonical()[2] if len(hyper.slots) else 0.0)
+        else hyper.prior.inside(_FIRST_SD * hyper.prior.canonical().scale if len(hyper.slots) else 0.0)
         for hyper in arrangement.hypers
     ]  # fmt: skip
     return Point(population, np.zeros(arrangement.size), np.zeros(arrangement.size), np.array(hypers))
@@ -85,10 +88,10 @@ def _jitter(a: Arrangement) -> Floats:
 
 
 def _average(density: Density, position: Floats, jitter: Floats) -> tuple[float, Floats]:
-    values, slopes = zip(
+    values, gradients = zip(
         *map(density, position + (np.vstack([jitter, -jitter]) if jitter.any() else jitter)), strict=True
     )
-    return sum(values) / len(values), np.mean(slopes, axis=0)
+    return sum(values) / len(values), np.mean(gradients, axis=0)
 
 
 def _climb(density: Density, jitter: Floats, scales: Floats) -> tuple[Floats, float]:
@@ -103,14 +106,14 @@ def _climb(density: Density, jitter: Floats, scales: Floats) -> tuple[Floats, fl
     def loss(steps: Floats) -> tuple[float, Floats]:
         # Folded scales are optimised as logarithms, which keeps them off zero.
         position = place(steps)
-        value, slope = _average(density, position, jitter)
-        value, slope = (
+        value, gradient = _average(density, position, jitter)
+        value, gradient = (
             value + (steps * scales)[folded].sum(),
-            np.where(folded, slope * position + 1, slope) * scales,
+            np.where(folded, gradient * position + 1, gradient) * scales,
         )
-        if not (np.isfinite(value) and np.abs(slope).max() < 1e100):
+        if not (np.isfinite(value) and np.abs(gradient).max() < 1e100):
             return 1e3 * (1 + np.abs(steps).sum()), np.sign(steps)  # worse than the origin, and not a cliff
-        return height - value, -slope
+        return height - value, -gradient
 
     options = {"maxiter": _STEPS, "gtol": 0.05, "ftol": 1e-9}
     steps = minimize(loss, np.zeros(len(origin)), jac=True, method="L-BFGS-B", options=options).x
@@ -125,13 +128,13 @@ def refine(centre: Centre) -> Centre:
         base[: a.size] = np.random.default_rng(0).standard_normal(a.size)
         base[a.small : a.core] = 0
 
-    def bend(direction: Floats) -> Floats:
+    def curvature_times(direction: Floats) -> Floats:
         with np.errstate(all="ignore"):
             change = (density(base - direction)[1] - density(base + direction)[1]) / 2
         return change if np.isfinite(change).all() else direction
 
     def along(index: int, length: float) -> Floats:
-        return bend(np.where(np.arange(a.dimension) == index, length, 0.0)) / length
+        return curvature_times(np.where(np.arange(a.dimension) == index, length, 0.0)) / length
 
     scales = centre.scales.copy()
     for index in [*range(a.size, a.dimension)] * 2:
@@ -140,18 +143,20 @@ def refine(centre: Centre) -> Centre:
     measured = np.array([along(index, 1.0)[own] for index in range(a.small, a.core)]).reshape(a.free, a.free)
     sizes, directions = np.linalg.eigh((measured + measured.T) / 2)
     core_map = density.whitening.core_map.copy()
-    core_map[:, own] = core_map[:, own] @ inverse_root((directions * np.clip(sizes, 0.1, 10)) @ directions.T)
+    core_map[:, own] = core_map[:, own] @ inverse_root(
+        (directions * np.clip(sizes, *_TRUSTED)) @ directions.T
+    )
     whitening = replace(density.whitening, core_map=core_map)
     density = Density(a, whitening)
     if whitening.is_crossed:
         vectors, gains = _soft_directions(
-            lambda v: bend(np.pad(3 * v, (0, a.dimension - a.size)))[: a.size] / 3, a.size
+            lambda v: curvature_times(np.pad(3 * v, (0, a.dimension - a.size)))[: a.size] / 3, a.size
         )
         density = Density(a, replace(whitening, stretch_vectors=vectors, stretch_gains=gains))
     return Centre(density, centre.log_mass, scales)
 
 
-def _soft_directions(bend: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floats]:
+def _soft_directions(curvature_times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floats]:
     """Crossed groupings can trade a shift in one for the opposite shift in the other, at little cost."""
     from scipy.sparse.linalg import lobpcg
 
@@ -159,11 +164,10 @@ def _soft_directions(bend: Callable[[Floats], Floats], size: int) -> tuple[Float
 
     def apply(vectors: Floats) -> Floats:
         lengths = np.linalg.norm(vectors, axis=0) + 1e-300
-        return np.column_stack([bend(vector) for vector in (vectors / lengths).T]) * lengths
+        return np.column_stack([curvature_times(vector) for vector in (vectors / lengths).T]) * lengths
 
     with warnings.catch_warnings(action="ignore"):  # rough directions will do
         sizes, vectors = lobpcg(apply, guesses, largest=False, maxiter=12, tol=1e-4)
-    soft = sizes < 0.5
-    return np.ascontiguousarray(np.linalg.qr(vectors[:, soft])[0].T), np.maximum(
-        sizes[soft], 1e-8
-    ) ** -0.5 - 1
+    soft = sizes < _SOFT
+    directions = np.ascontiguousarray(np.linalg.qr(vectors[:, soft])[0].T)
+    return directions, np.maximum(sizes[soft], 1e-8) ** -0.5 - 1

@@ -10,12 +10,13 @@ from hoggfit.cores import blocks
 from hoggfit.inference.arrangement import Arrangement
 from hoggfit.inference.bounds import bound_of, unbounded
 
+_BLOCK_ROWS = 8192
+_OF_A_BOUND = 0.5  # its Jacobian curves the density even where the data say nothing
+
 
 @dataclass
 class Curvature:
-    with_core: (
-        Floats  # (size, core): every whitened coordinate against the small groupings and the population
-    )
+    with_core: Floats  # (size, core): every whitened coordinate against the core
     among_groups: sparse.csr_array  # (size, size)
 
 
@@ -27,7 +28,7 @@ def curvature_at(arrangement: Arrangement, population: Floats, x: Floats) -> Cur
     dense, mixed = np.zeros((arrangement.population,) * 2), np.zeros((size, arrangement.population))
     among_groups = sparse.csr_array((size, size))
     for (a, b), weight in weights.items():
-        for rows in blocks(model.n_rows, 8192):
+        for rows in blocks(model.n_rows, _BLOCK_ROWS):
             dense[model.slots[a], model.slots[b]] += (bases[a][:, rows] * weight[rows]) @ bases[b][:, rows].T
         if a in designs:
             design = designs[a]
@@ -44,20 +45,19 @@ def curvature_at(arrangement: Arrangement, population: Floats, x: Floats) -> Cur
 
     free, priors = model.free, model.free_priors
     stated = model.to_prior[free]
-    bends = np.array(
+    of_priors = np.array(
         [prior.curvature(value) for prior, value in zip(priors, stated @ population, strict=True)]
     )
-    dense += stated.T @ (bends[:, None] * stated)
-    rises = np.array(
+    dense += stated.T @ (of_priors[:, None] * stated)
+    derivatives = np.array(
         [unbounded(bound_of(prior), population[slot])[1] for prior, slot in zip(priors, free, strict=True)]
     )
-    # A bound bends the density even where the data say nothing.
-    free_block = dense[np.ix_(free, free)] * rises * rises[:, None] + np.diag(
-        [0.5 * prior.is_bounded for prior in priors]
+    free_block = dense[np.ix_(free, free)] * derivatives * derivatives[:, None] + np.diag(
+        [_OF_A_BOUND * prior.is_bounded for prior in priors]
     )
 
     small, core = arrangement.small, arrangement.core
-    with_core = np.hstack([among_groups[:, :small].toarray(), mixed[:, free] * rises])
+    with_core = np.hstack([among_groups[:, :small].toarray(), mixed[:, free] * derivatives])
     with_core[small:core] = np.hstack([with_core[:small, small:].T, free_block])
     return Curvature(with_core, among_groups)
 

@@ -1,117 +1,167 @@
 """The compiled log posterior of one model under one whitening."""
 
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from hoggfit.arrays import Floats
 from hoggfit.distributions.prior import Prior
-from hoggfit.inference.arrangement import Arrangement
-from hoggfit.inference.bounds import bound_of, prior_row, unbounded
-from hoggfit.inference.whitening import Point, Whitening
-from hoggfit.kernels import jit, layout
-from hoggfit.kernels.density import log_density
-from hoggfit.kernels.priors import FOLDED, HYPER
-from hoggfit.kernels.row_kernels import CHUNK
+from hoggfit.inference.arrangement import Arrangement, StageSlots
+from hoggfit.inference.bounds import bound_of, unbounded
+from hoggfit.inference.whitening import Conditional, Point, Whitening
+from hoggfit.kernels.blocks import Blocks
+from hoggfit.kernels.density import LOG_DENSITY, Posterior, Stretch, evaluate, log_density
+from hoggfit.kernels.group_scales import Covariance, GroupScales
+from hoggfit.kernels.population import Population
+from hoggfit.kernels.priors import FOLDED, SHAPES, Bound, ShapedPrior
+from hoggfit.kernels.records import Packed
+from hoggfit.kernels.stages import Stage
+from hoggfit.kernels.trajectories import Target
+from hoggfit.kernels.vectors import Quantity
 
 
 class Density:
-    """Owns its work space, so each thread needs its own. With `prior_only` it skips the rows."""
+    """Owns its work space, so each thread needs its own. With `prior_only` it skips the rows.
+
+    `values` are the parameters' at the last position, as `Arrangement.split` takes them; last, the log prior.
+    """
 
     def __init__(self, arrangement: Arrangement, whitening: Whitening, prior_only: bool = False) -> None:
         self.arrangement, self.whitening = arrangement, whitening
-        a, w, model = arrangement, whitening, arrangement.model
-        bounds = [bound_of(prior) for prior in model.free_priors]
-        self._hypers = np.zeros((len(a.hypers), HYPER))
-        self._hypers[:, -3], self._hypers[:, -2] = -1, w.point.hypers
-        self.origin = np.zeros(a.dimension)  # the position of the whitening's own point
-        self.folded = np.zeros(a.dimension, dtype=bool)
-        for coordinate, index in enumerate(a.free_hypers, a.size):
-            prior = a.hypers[index].prior
-            assert isinstance(prior, Prior)
-            bound = bound_of(prior, w.fold_widths[index])
-            self._hypers[index, :-2] = (*bound, *prior_row(prior), coordinate)
-            self.origin[coordinate], self.folded[coordinate] = (
-                unbounded(bound, w.point.hypers[index])[0],
-                bound[0] == FOLDED,
+        size, width, population = arrangement.size, arrangement.width, arrangement.population
+
+        # The kernels talk to each other through views of these arrays.
+        self._coordinates = Quantity.zeros(arrangement.dimension)
+        quantities = Quantity.zeros(width + len(arrangement.hypers))
+        self._population = quantities[:population]
+        self._effects = quantities[population : population + size]
+        self._roots = quantities[population + size : width - 1]
+        self._hypers = quantities[width:]
+        self._standard = np.zeros(size)
+        self.values = quantities.values[:width]
+        # The fixed ones among these are never written again.
+        self._population.values[:], self._hypers.values[:] = (
+            whitening.point.population,
+            whitening.point.hypers,
+        )
+
+        scales = self._group_scales()
+        small, *large = map(self._stage, arrangement.stages, whitening.stages)
+        self._posterior = Packed(
+            Posterior(
+                coordinates=self._coordinates,
+                quantities=quantities,
+                log_prior=self.values[-1:],
+                stretch=Stretch(whitening.stretch_vectors, whitening.stretch_gains),
+                group_scales=scales,
+                small=small,
+                population=self._free_population(),
+                large=large,
+                rows=arrangement.rows.bind(self._population, self._effects, prior_only),
             )
-        self._values = np.zeros(a.width + 1 + a.row_fields["weights"])
-        self._values[: a.population] = w.point.population
-        widest = int(w.stage_table[:, 2].max())
-        self._fields: dict[str, Any] = {
-            **a.row_fields,
-            **({"rows": 0} if prior_only else {}),
-            **{name: getattr(a, name) for name in ("population", "free", "size", "small", "roots")},
-            **{name: getattr(a, name) for name in ("root_table", "root_row", "root_place")},
-            **{
-                name: getattr(w, name)
-                for name in ("stage_table", "curvature", "pull", "core_map", "core_coupling")
-            },
-            **{name: np.zeros(a.size) for name in ("whitened", "shift", "centre", "standard")},
-            "free_slots": model.free,
-            "free_table": np.array(bounds, dtype=float),
-            "free_origin": np.array(
-                [unbounded(*each)[0] for each in zip(bounds, w.point.population[model.free], strict=True)]
-            ),
-            "prior_table": np.array([prior_row(prior) for prior in model.free_priors], dtype=float),
-            "to_prior": model.to_prior[model.free],
-            "hypers": len(a.hypers),
-            "hyper_table": self._hypers,
-            "covariances": len(a.root_table),
-            "stages": len(w.stage_table),
-            "sparse_starts": w.sparse_coupling.indptr.astype(np.int64),
-            "sparse_columns": w.sparse_coupling.indices.astype(np.int64),
-            "sparse_values": w.sparse_coupling.data,
-            "stretches": len(w.stretch_gains),
-            "stretch_vectors": w.stretch_vectors,
-            "stretch_gains": w.stretch_gains,
-            "values": self._values,
-            "slopes": np.zeros_like(self._values),
-            "work": _aligned((2 * len(model.linears) + 1 + len(model.scalars)) * CHUNK),
-            "factors": np.zeros(2 * len(w.curvature)),
-            "scratch": np.zeros(widest * (widest + 1)),
-        }
-        self._record = layout.pack(self._fields)
-        self._buffer = np.zeros(2 * a.dimension + 1)
-        start = jit.address(self._buffer)
-        # The callback, the record that it reads, and the values that it leaves.
-        self.handles = jit.callback(log_density)[1], jit.address(self._record), jit.address(self._values)
-        self._call = (*self.handles[:2], start, start + 8 * a.dimension, start + 16 * a.dimension, 0)
+        )
+        self.target = Target(LOG_DENSITY.compile(log_density), self._posterior.handle, self.values, size)
+
+        self.origin = np.zeros(arrangement.dimension)  # the position of the whitening's own point
+        self.origin[size:] = _coordinates_of(scales.bounds, whitening.point.hypers[scales.slots])
+        self.folded = np.zeros(arrangement.dimension, dtype=bool)
+        self.folded[size:] = [bound.kind == FOLDED for bound in scales.bounds]
+        self._fold_widths = [bound.width for bound in scales.bounds if bound.kind == FOLDED]
 
     def __call__(self, position: Floats) -> tuple[float, Floats]:
         """Return the log density, up to a constant, and its gradient."""
-        self._buffer[: len(position)] = position
-        jit.call_from_python(*self._call)
-        return float(self._buffer[-1]), self._buffer[len(position) : -1].copy()
-
-    @property
-    def values(self) -> Floats:
-        """The parameter values at the last position, as `Arrangement.split` takes them; last, the log
-        prior.
-        """
-        return self._values[: self.arrangement.width]
+        coordinates, gradient = self._coordinates.values, np.empty(len(self.origin))
+        coordinates[:] = position  # which checks its length, and leaves one type of array to compile for
+        return evaluate(self.target.function, self.target.posterior, coordinates, gradient), gradient
 
     def point(self, position: Floats) -> Point:
         self(position)
-        population, effects = np.split(
-            self._values[: self.arrangement.population + self.arrangement.size].copy(),
-            [self.arrangement.population],
-        )
-        return Point(population, effects, self._fields["standard"].copy(), self._hypers[:, -2].copy())
+        parts = self._population.values, self._effects.values, self._standard, self._hypers.values
+        return Point(*(part.copy() for part in parts))
 
     @property
     def log_volume(self) -> float:
         """The part of the log Jacobian that the density leaves out, as it is constant for one whitening."""
-        a, w = self.arrangement, self.whitening
-        fold_widths = self._hypers[self._hypers[:, 0] == FOLDED, 2]
-        return float(
-            np.linalg.slogdet(w.core_map[:, a.small : a.core])[1]
-            + np.log1p(w.stretch_gains).sum()
-            + np.log(fold_widths).sum()
+        from_z = self.whitening.core_map[:, self.arrangement.small : self.arrangement.core]
+        of_stretch, of_folds = np.log1p(self.whitening.stretch_gains).sum(), np.log(self._fold_widths).sum()
+        return float(np.linalg.slogdet(from_z)[1] + of_stretch + of_folds)
+
+    def _group_scales(self) -> GroupScales:
+        arrangement, hypers, roots = self.arrangement, self._hypers, self._roots
+        free = {
+            i: hyper.prior for i, hyper in enumerate(arrangement.hypers) if isinstance(hyper.prior, Prior)
+        }
+        covariances = [
+            Covariance(
+                sds=hypers[slots.sds],
+                partials=hypers[slots.partials],
+                root=roots.values[slots.root].reshape(slots.width, slots.width),
+                by_root=roots.gradient[slots.root].reshape(slots.width, slots.width),
+            )
+            for slots in arrangement.covariances
+        ]
+        return GroupScales(
+            scales=hypers,
+            covariances=covariances,
+            coordinates=self._coordinates[arrangement.size :],
+            slots=np.array(list(free), dtype=np.uint32),
+            bounds=[bound_of(prior, self.whitening.fold_widths[i]) for i, prior in free.items()],
+            priors=_shaped(free.values()),
+        )
+
+    def _free_population(self) -> Population:
+        model, core_map = self.arrangement.model, self.whitening.core_map
+        small, own = slice(self.arrangement.small), slice(self.arrangement.small, self.arrangement.core)
+        bounds = [bound_of(prior) for prior in model.free_priors]
+        return Population(
+            parameters=self._population,
+            slots=model.free.astype(np.uint32),
+            bounds=bounds,
+            priors=_shaped(model.free_priors),
+            to_prior=model.to_prior[model.free],
+            origin=_coordinates_of(bounds, self.whitening.point.population[model.free]),
+            offsets=self._effects[own],
+            base_offsets=core_map[:, -1].copy(),
+            from_z=core_map[:, own].copy(),
+            z=self._coordinates[own],
+            from_small=core_map[:, small].copy(),
+            small_effects=self._effects[small],
+        )
+
+    def _stage(self, slots: StageSlots, conditional: Conditional) -> Stage:
+        count, width, _ = conditional.curvature.shape
+        z, effects, r = (
+            self._coordinates[slots.span],
+            self._effects[slots.span],
+            Quantity.zeros(count * width),
+        )
+        blocks = Blocks(
+            roots=self._roots,
+            root_slots=slots.root_slots,
+            first_columns=slots.first_columns,
+            curvature=conditional.curvature,
+            r=r.values.reshape(count, width),
+            by_r=r.gradient.reshape(count, width),
+            z=z.values.reshape(count, width),
+            by_z=z.gradient.reshape(count, width),
+            effects=effects.values.reshape(count, width),
+            by_effects=effects.gradient.reshape(count, width),
+            standard=self._standard[slots.span].reshape(count, width),
+            centre=np.zeros((count, width)),
+            factor=np.zeros((count, width, width)),
+            curved_root=np.zeros((count, width, width)),
+            by_projected=np.zeros(width),
+            by_precision=np.zeros((width, width)),
+        )
+        earlier = self._effects[: slots.span.start]
+        return Stage(
+            blocks, r, conditional.base_gradient, earlier, conditional.from_core, conditional.from_groups
         )
 
 
-def _aligned(count: int) -> Floats:
-    """Return zeros that start on a cache line, so that no vector load straddles two."""
-    room = np.zeros(count + 8)
-    return room[(-jit.address(room) % 64) // 8 :][:count]
+def _shaped(priors: Iterable[Prior]) -> list[ShapedPrior]:
+    return [ShapedPrior(SHAPES.index(shape), *numbers) for shape, *numbers in map(Prior.canonical, priors)]
+
+
+def _coordinates_of(bounds: Sequence[Bound], values: Floats) -> Floats:
+    return np.array([unbounded(bound, value)[0] for bound, value in zip(bounds, values, strict=True)], float)

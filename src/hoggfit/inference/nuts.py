@@ -12,6 +12,7 @@ from hoggfit.inference.density import Density
 from hoggfit.inference.samples import Samples, Settings
 
 _TUNE = 600
+_WORTH_THREADS = 100_000  # nanoseconds a gradient; on cheaper ones, threads only queue for the GIL
 
 
 def sample_nuts(centre: Centre, settings: Settings) -> Samples:
@@ -44,7 +45,7 @@ def sample_nuts(centre: Centre, settings: Settings) -> Samples:
         draws=settings.draws * settings.thin,
         tune=tune,
         chains=settings.chains,
-        cores=core_count() if a.cost > 100_000 else 1,  # on cheap gradients, threads only queue for the GIL
+        cores=core_count() if a.cost > _WORTH_THREADS else 1,
         seed=int(settings.generators(1)[0].integers(2**31)),
         target_accept=0.99,
         maxdepth=8,

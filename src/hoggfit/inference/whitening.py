@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import sparse
 
-from hoggfit.arrays import Floats, Ints
+from hoggfit.arrays import Floats
 from hoggfit.distributions.prior import Prior
 from hoggfit.inference.arrangement import Arrangement, GroupingSlots
 from hoggfit.inference.curvature import Curvature, curvature_at
+from hoggfit.kernels.stages import SparseRows
 from hoggfit.model.parts import parent_levels
 
 
@@ -26,16 +27,22 @@ class Point:
 
 
 @dataclass(frozen=True)
+class Conditional:
+    """The log-likelihood of one stage's effects u given the stages before it, as r'u - u'Du / 2."""
+
+    curvature: Floats  # D, as (blocks, k, k)
+    base_gradient: Floats  # r where all earlier quantities are zero
+    from_core: Floats  # (core, effects): r's derivative by the core
+    from_groups: SparseRows  # (effects, size): and by the coarser large groupings
+
+
+@dataclass(frozen=True)
 class Whitening:
     """The map from whitened coordinates; zero goes to `point`."""
 
     point: Point
-    stage_table: Ints
-    curvature: Floats
-    pull: Floats
+    stages: list[Conditional]  # one for each of the arrangement's
     core_map: Floats  # the population's offsets from (small effects, its own z, 1)
-    core_coupling: Floats
-    sparse_coupling: sparse.csr_array
     fold_widths: list[float | None]
     is_crossed: bool
     stretch_vectors: Floats = field(default_factory=lambda: np.empty((0, 0)))
@@ -48,39 +55,39 @@ def whiten(arrangement: Arrangement, point: Point) -> Whitening:
     roots = arrangement.term_roots(point.hypers)
     x = point.effects.copy()
     x[small:core] = 0
-    pull, diagonal = _prior_pull(arrangement, point, roots), np.zeros(size)
-    blocks, couplings, is_crossed = list[Floats](), list[sparse.csr_array](), False
+    gradient, information = _balancing_gradient(arrangement, point, roots), np.zeros(size)
+
+    def conditional(
+        span: slice, own: Floats, with_core: Floats, with_groups: sparse.csr_array
+    ) -> Conditional:
+        information[span] = np.einsum("gii->gi", own).ravel()
+        to_zero = (own @ x[span].reshape(*own.shape[:2], 1)).ravel()
+        to_zero += with_core @ x[: with_core.shape[1]] + with_groups @ x
+        starts, columns = with_groups.indptr.astype(np.uint32), with_groups.indices.astype(np.uint32)
+        from_core, from_groups = (
+            np.ascontiguousarray(-with_core.T),
+            SparseRows(starts, columns, -with_groups.data),
+        )
+        return Conditional(own, gradient[span] + to_zero, from_core, from_groups)
+
+    stages, is_crossed = list[Conditional](), False
     for number in reversed(range(len(arrangement.large))):
-        grouping, span = arrangement.large[number], arrangement.large[number].span
+        span = arrangement.large[number].span
         own, coupling, left_out = _eliminate(arrangement, number, curvature, roots)
-        pull[span] += (own @ x[span].reshape(grouping.levels, -1, 1)).ravel()
-        pull[span] += curvature.with_core[span] @ x[:core] + coupling @ x
-        diagonal[span] = np.einsum("gii->gi", own).ravel()
-        blocks.insert(0, own.ravel())
-        couplings.insert(0, coupling)
+        stages.insert(0, conditional(span, own, curvature.with_core[span], coupling))
         is_crossed |= left_out
 
     reduced = curvature.with_core[:core]
     root = inverse_root(reduced[small:, small:])
     following = -root @ (root.T @ reduced[small:, :small])
     own = reduced[:small, :small] + reduced[:small, small:] @ following
-    own = (own + own.T) / 2
-    pull[:small] += own @ x[:small]
-    diagonal[:small] = np.diag(own)
-    offsets = np.cumsum([own.size, *(len(block) for block in blocks)])
-    stages = [
-        (0, int(small > 0), small, 0),
-        *((g.first, g.levels, g.width, at) for g, at in zip(arrangement.large, offsets, strict=False)),
-    ]
+    own = np.ascontiguousarray((own + own.T) / 2)
+    first = conditional(slice(0, small), own[None], np.empty((small, 0)), sparse.csr_array((small, size)))
     return Whitening(
         point=point,
-        stage_table=np.array(stages, dtype=np.int64),
-        curvature=np.concatenate([own.ravel(), *blocks]),
-        pull=pull,
+        stages=[first, *stages],
         core_map=np.hstack([following, root, -(following @ x[:small])[:, None]]),
-        core_coupling=np.ascontiguousarray(curvature.with_core.T),
-        sparse_coupling=sparse.vstack([sparse.csr_array((core, size)), *couplings], format="csr"),
-        fold_widths=[_fold_width(hyper.prior, diagonal[hyper.slots]) for hyper in arrangement.hypers],
+        fold_widths=[_fold_width(hyper.prior, information[hyper.slots]) for hyper in arrangement.hypers],
         is_crossed=is_crossed,
     )
 
@@ -92,14 +99,14 @@ def inverse_root(precision: Floats) -> Floats:
     return (directions / np.sqrt(np.maximum(sizes, 1e-14))) @ directions.T / scale[:, None]
 
 
-def _prior_pull(arrangement: Arrangement, point: Point, roots: list[Floats]) -> Floats:
-    """Return the likelihood's slope by each effect that would just balance its prior at the point."""
-    pull = np.zeros(arrangement.size)
+def _balancing_gradient(arrangement: Arrangement, point: Point, roots: list[Floats]) -> Floats:
+    """Return the likelihood's gradient by each effect that would just balance its prior at the point."""
+    gradient = np.zeros(arrangement.size)
     for index, term in enumerate(arrangement.model.varying):
         slots, root = arrangement.term_slots[index], roots[index]
         inverse = np.linalg.inv(root + np.eye(term.width) * (root == 0))
-        pull[slots] = np.einsum("gji,gj->gi", inverse[term.classes], point.standard[slots])
-    return pull
+        gradient[slots] = np.einsum("gji,gj->gi", inverse[term.classes], point.standard[slots])
+    return gradient
 
 
 def _eliminate(
@@ -156,4 +163,4 @@ def _fold_width(prior: Prior | float, information: Floats) -> float | None:
     """A group sd stops looking like zero at about a typical level's standard error."""
     if not isinstance(prior, Prior) or not len(information):
         return None
-    return float((max(np.median(information), 0.0) + prior.canonical()[2] ** -2) ** -0.5)
+    return float((max(np.median(information), 0.0) + prior.canonical().scale ** -2) ** -0.5)

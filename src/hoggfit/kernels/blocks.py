@@ -1,142 +1,166 @@
 """Whitening of one block of group effects given its scales, and the derivative of that.
 
-With the likelihood's curvature D and pull r, and the prior's root A, the effects are u = A v with
-v ~ Normal(0, I). Let L L' = A' D A + I. Then v = L'^-1 (L^-1 A' r + z) makes z standard Normal if the
-likelihood is Gaussian, whatever the scales, and stays finite as they go to zero.
+With the likelihood's curvature D, its gradient r where the effects are zero, and the prior's root A, the
+effects are u = A v with v ~ Normal(0, I). Let L L' = A' D A + I. Then v = L'^-1 (L^-1 A' r + z) makes z
+standard Normal if the likelihood is Gaussian, whatever the scales, and stays finite as they go to zero.
 
-Row i of A has `root_place[i] + 1` entries, which end on the diagonal and start at `root_row[i]`.
+`by_x` is the log density's gradient by x. Every function takes the blocks' width, k, so that it unrolls
+where a caller gives a constant.
 """
 
 import math
-from functools import partial
+from dataclasses import dataclass
 
-from hoggfit.kernels.jit import Pointer, Record, at, floats, inline, ints
+from hoggfit.kernels.jit import inline
+from hoggfit.kernels.records import IndexMatrices, Indices, Matrices, Matrix, Vector
+from hoggfit.kernels.vectors import Quantity
 
-_inline = partial(inline, reorder=True)
+
+@dataclass(frozen=True)
+class Blocks:
+    """Blocks of one width. A `Matrix` is (blocks, k) unless noted, and `Matrices` are (blocks, k, k)."""
+
+    roots: Quantity  # the entries of all covariance roots
+    root_slots: IndexMatrices  # where each entry of A lies among them
+    first_columns: Indices  # row i of A is zero but from this column to the diagonal
+    curvature: Matrices  # D
+    r: Matrix
+    by_r: Matrix
+    z: Matrix
+    by_z: Matrix
+    effects: Matrix  # u
+    by_effects: Matrix
+    # Left by `forward_block` for `backward_block`.
+    standard: Matrix  # v
+    centre: Matrix  # v where z is zero
+    factor: Matrices  # L, with the reciprocals of its diagonal
+    curved_root: Matrices  # D A
+    # Work space for one block.
+    by_projected: Vector  # by A' r
+    by_precision: Matrix  # (k, k): minus twice the gradient by A' D A, through L alone
 
 
-@_inline
-def _solve_lower(factor: Pointer, x: Pointer, k: int) -> None:
-    """A factor keeps the reciprocals of its diagonal."""
+@inline
+def _columns(blocks: Blocks, i: int) -> range:
+    """Return where row i of A may not be zero. The minimum tells the compiler that row 0 has one entry."""
+    return range(min(blocks.first_columns[i], i), i + 1)
+
+
+@inline
+def _factorise(matrix: Matrix, k: int) -> None:
+    """Turn A' D A into L."""
     for i in range(k):
-        total = x[i]
+        diagonal = 1.0 + matrix[i, i]
         for j in range(i):
-            total -= factor[i * k + j] * x[j]
-        x[i] = total * factor[i * k + i]
+            entry = matrix[i, j]
+            for c in range(j):
+                entry -= matrix[i, c] * matrix[j, c]
+            entry *= matrix[j, j]
+            matrix[i, j] = entry
+            diagonal -= entry * entry
+        matrix[i, i] = 1.0 / math.sqrt(diagonal)
 
 
-@_inline
-def _solve_upper(factor: Pointer, x: Pointer, k: int, width: int) -> None:
-    for back in range(k):
-        i = k - 1 - back
-        for c in range(width):
-            x[i * width + c] *= factor[i * k + i]
+@inline
+def _solve_lower(factor: Matrix, x: Vector, k: int) -> None:
+    """x = L^-1 x"""
+    for i in range(k):
+        entry = x[i]
         for j in range(i):
-            weight = factor[i * k + j]
-            for c in range(width):
-                x[j * width + c] -= weight * x[i * width + c]
+            entry -= factor[i, j] * x[j]
+        x[i] = entry * factor[i, i]
 
 
-@_inline
-def push_block(t: Record, first: int, k: int, offset: int, reach: int) -> float:
+@inline
+def _solve_upper(factor: Matrix, x: Vector, k: int) -> None:
+    """x = L'^-1 x"""
+    for i in range(k - 1, -1, -1):
+        x[i] = solved = x[i] * factor[i, i]
+        for j in range(i):
+            x[j] -= factor[i, j] * solved
+
+
+@inline
+def _solve_upper_and_transpose(factor: Matrix, x: Matrix, k: int) -> None:
+    """x = (L'^-1 x)'"""
+    for i in range(k - 1, -1, -1):
+        reciprocal = factor[i, i]
+        for c in range(k):
+            x[i, c] *= reciprocal
+        for j in range(i):
+            weight = factor[i, j]
+            for c in range(k):
+                x[j, c] -= weight * x[i, c]
+    for i in range(k):
+        for j in range(i):
+            x[i, j], x[j, i] = x[j, i], x[i, j]
+
+
+@inline
+def forward_block(blocks: Blocks, block: int, k: int) -> float:
     """Set the block's effects. Returns the log density of v plus the log Jacobian."""
-    roots, rows, places = (
-        at(floats(t.values), t.population + t.size),
-        at(ints(t.root_row), first),
-        at(ints(t.root_place), first),
-    )
-    curvature, factor = at(floats(t.curvature), offset), at(floats(t.factors), 2 * offset)
-    mixed = at(factor, k * k)  # D A
-    z, pull, effects = (
-        at(floats(t.whitened), first),
-        at(floats(t.shift), first),
-        at(floats(t.values), t.population + first),
-    )
-    centre, v = at(floats(t.centre), first), at(floats(t.standard), first)
-    for i in range(2 * k * k):
-        factor[i] = 0.0
+    roots, slots = blocks.roots.values, blocks.root_slots[block]
+    curvature, curved_root, factor = blocks.curvature[block], blocks.curved_root[block], blocks.factor[block]
+    r, centre, v = blocks.r[block], blocks.centre[block], blocks.standard[block]
     for i in range(k):
-        centre[i] = 0.0
+        centre[i], v[i] = 0.0, blocks.z[block, i]
+        for j in range(k):
+            curved_root[i, j] = factor[i, j] = 0.0
     for i in range(k):
-        place = min(places[i], reach)
-        for step in range(place + 1):
-            j, entry = i - place + step, roots[rows[i] + step]
-            centre[j] += entry * pull[i]
+        for j in _columns(blocks, i):
+            entry = roots[slots[i, j]]
+            centre[j] += entry * r[i]
             for c in range(k):
-                mixed[c * k + j] += entry * curvature[i * k + c]
+                curved_root[c, j] += entry * curvature[i, c]
     for i in range(k):
-        place = min(places[i], reach)
-        for step in range(place + 1):
-            j, entry = i - place + step, roots[rows[i] + step]
+        for j in _columns(blocks, i):
+            entry = roots[slots[i, j]]
             for c in range(k):
-                factor[j * k + c] += entry * mixed[i * k + c]
-    density = 0.0
-    for i in range(k):
-        _solve_row(factor, i, k)
-        density += math.log(factor[i * k + i])
-        v[i] = z[i]
+                factor[j, c] += entry * curved_root[i, c]
+    _factorise(factor, k)
     _solve_lower(factor, centre, k)
-    _solve_upper(factor, centre, k, 1)
-    _solve_upper(factor, v, k, 1)
+    _solve_upper(factor, centre, k)
+    _solve_upper(factor, v, k)
+    log_density = 0.0
     for i in range(k):
         v[i] += centre[i]
-        density -= 0.5 * v[i] * v[i]
-        place, total = min(places[i], reach), 0.0
-        for step in range(place + 1):
-            total += roots[rows[i] + step] * v[i - place + step]
-        effects[i] = total
-    return density
+        log_density += math.log(factor[i, i]) - 0.5 * v[i] * v[i]
+        effect = 0.0
+        for j in _columns(blocks, i):
+            effect += roots[slots[i, j]] * v[j]
+        blocks.effects[block, i] = effect
+    return log_density
 
 
-@_inline
-def _solve_row(factor: Pointer, i: int, k: int) -> None:
-    """Turn row i of A' D A into row i of L."""
-    row, diagonal = at(factor, i * k), 1.0 + factor[i * k + i]
-    for j in range(i):
-        total = row[j]
-        for c in range(j):
-            total -= row[c] * factor[j * k + c]
-        row[j] = total * factor[j * k + j]
-        diagonal -= row[j] * row[j]
-    row[i] = 1.0 / math.sqrt(diagonal)
-
-
-@_inline
-def pull_block(t: Record, first: int, k: int, offset: int, reach: int, gradient: Pointer) -> None:
-    """Carry the slopes by the effects back to z and the roots, and leave those by r in `shift`."""
-    rows, places = at(ints(t.root_row), first), at(ints(t.root_place), first)
-    roots, by_roots = at(floats(t.values), t.population + t.size), at(floats(t.slopes), t.population + t.size)
-    factor = at(floats(t.factors), 2 * offset)
-    mixed, by_effects = at(factor, k * k), at(floats(t.slopes), t.population + first)
-    z, pull = at(floats(t.whitened), first), at(floats(t.shift), first)
-    centre, v, by_z = at(floats(t.centre), first), at(floats(t.standard), first), at(gradient, first)
-    solved, bend = floats(t.scratch), at(floats(t.scratch), k)
+@inline
+def backward_block(blocks: Blocks, block: int, k: int) -> None:
+    """Carry the gradient by the effects back to z, r and the roots."""
+    roots, by_roots, slots = blocks.roots.values, blocks.roots.gradient, blocks.root_slots[block]
+    curved_root, factor = blocks.curved_root[block], blocks.factor[block]
+    r, centre, v, z = blocks.r[block], blocks.centre[block], blocks.standard[block], blocks.z[block]
+    by_effects, by_z = blocks.by_effects[block], blocks.by_z[block]
+    by_projected, by_precision = blocks.by_projected, blocks.by_precision
     for i in range(k):
         by_z[i] = -v[i]
-    for i in range(k):
-        place = min(places[i], reach)
-        for step in range(place + 1):
-            by_z[i - place + step] += roots[rows[i] + step] * by_effects[i]
+        for j in _columns(blocks, i):
+            by_z[j] += roots[slots[i, j]] * by_effects[i]
     _solve_lower(factor, by_z, k)
-    # Minus twice the slope by A' D A, through the factor and its log determinant (Murray 2016).
+    # Through the factor and its log determinant (Murray 2016).
     for i in range(k):
-        solved[i] = by_z[i]
+        by_projected[i] = by_z[i]
         for j in range(i + 1):
-            bend[i * k + j] = bend[j * k + i] = z[i] * by_z[j]
-        bend[i * k + i] += 1.0
-    _solve_upper(factor, solved, k, 1)
-    _solve_upper(factor, bend, k, k)
+            by_precision[i, j] = by_precision[j, i] = z[i] * by_z[j]
+        by_precision[i, i] += 1.0
+    _solve_upper(factor, by_projected, k)
+    _solve_upper_and_transpose(factor, by_precision, k)
+    _solve_upper_and_transpose(factor, by_precision, k)
     for i in range(k):
-        for j in range(i):
-            bend[i * k + j], bend[j * k + i] = bend[j * k + i], bend[i * k + j]
-    _solve_upper(factor, bend, k, k)
-    for i in range(k):
-        place, by_pull = min(places[i], reach), 0.0
-        for step in range(place + 1):
-            j = i - place + step
-            total = by_effects[i] * v[j] + pull[i] * solved[j]
+        by_r = 0.0
+        for j in _columns(blocks, i):
+            by_entry = by_effects[i] * v[j] + r[i] * by_projected[j]
             for c in range(k):
-                total -= mixed[i * k + c] * (bend[j * k + c] + solved[c] * centre[j] + centre[c] * solved[j])
-            by_roots[rows[i] + step] += total
-            by_pull += roots[rows[i] + step] * solved[j]
-        pull[i] = by_pull
+                through_centre = by_projected[c] * centre[j] + centre[c] * by_projected[j]
+                by_entry -= curved_root[i, c] * (by_precision[j, c] + through_centre)
+            by_roots[slots[i, j]] += by_entry
+            by_r += roots[slots[i, j]] * by_projected[j]
+        blocks.by_r[block, i] = by_r

@@ -1,115 +1,145 @@
 """Rank-normalised split R-hat and effective sample sizes (Vehtari et al. 2021), for many parameters."""
 
 import math
+from typing import NamedTuple
 
-from hoggfit.kernels.jit import Pointer, at, entry, floats, inner, ints
+import numpy as np
+from scipy import special
 
-RESULTS = 4  # R-hat, then the bulk, tail and mean effective sample sizes
+from hoggfit.arrays import Floats
+from hoggfit.cores import blocks, parallel_map
+from hoggfit.kernels.jit import entry, inner
+from hoggfit.kernels.records import Indices, Matrix, Vector
+from hoggfit.kernels.vectors import dot, total
+
+RHAT, BULK_ESS, TAIL_ESS, MEAN_ESS = _COLUMNS = range(4)
+_TAILS = (0.05, 0.95)
+_ROUNDING = 1e-9  # keeps a whole rank from being rounded down to the one before
+_BLOCK_PARAMETERS = 32
+
+
+class _Work(NamedTuple):
+    """Space for one parameter's draws."""
+
+    series: Vector  # what is being diagnosed: normal scores, indicators or the draws themselves
+    chains: Matrix  # the same memory, by half chain
+    ordered: Vector
+    distances: Vector  # from the median, in order
+    distance_order: Indices
+
+
+def diagnose(values: Floats, chains: int) -> Floats:
+    """Return R-hat and the bulk, tail and mean ESS of each row of (parameters, draws)."""
+    length = values.shape[1] // chains // 2
+    count = 2 * chains * length
+    scores = special.ndtri((np.arange(2 * count) / 2 + 1 - 3 / 8) / (count + 1 / 4))  # Blom's, by half-rank
+    results = np.empty((len(values), len(_COLUMNS)))
+
+    def diagnose_block(block: slice) -> None:
+        by_chain = values[block].reshape(-1, chains, values.shape[1] // chains)
+        halves = np.concatenate([by_chain[..., :length], by_chain[..., -length:]], axis=2).reshape(-1, count)
+        series, ordered, distances = np.empty((3, count))
+        work = _Work(series, series.reshape(-1, length), ordered, distances, np.empty(count, dtype=np.uint32))
+        _diagnose(halves, np.argsort(halves, axis=1).astype(np.uint32), scores, work, results[block])
+
+    parallel_map(diagnose_block, blocks(len(values), _BLOCK_PARAMETERS))
+    return results
 
 
 @inner
-def _centre(x: Pointer, chains: int, length: int) -> tuple[float, float]:
+def _centre(x: Matrix) -> tuple[float, float]:
     """Centre each chain in place. Returns the variance within chains, and the estimate of the whole."""
-    total = squares = within = 0.0
+    chains, length = x.shape
+    means = squares = within = 0.0
     for chain in range(chains):
-        own, mean = at(x, chain * length), 0.0
-        for i in range(length):
-            mean += own[i]
-        mean /= length
+        own = x[chain]
+        mean = total(own) / length
         for i in range(length):
             own[i] -= mean
             within += own[i] * own[i]
-        total += mean
+        means += mean
         squares += mean * mean
     within /= chains * (length - 1)
-    return within, within * (length - 1) / length + (squares - total * total / chains) / (chains - 1)
+    return within, within * (length - 1) / length + (squares - means * means / chains) / (chains - 1)
 
 
 @inner
-def _autocovariance(x: Pointer, chains: int, length: int, lag: int) -> float:
-    total = 0.0
-    for chain in range(chains):
-        early, late = at(x, chain * length), at(x, chain * length + lag)
-        for i in range(length - lag):
-            total += early[i] * late[i]
-    return total / (chains * length)
+def _autocovariance(x: Matrix, lag: int) -> float:
+    products = 0.0
+    for chain in range(len(x)):
+        products += dot(x[chain, lag:], x[chain])
+    return products / x.size
 
 
 @inner
-def _ess_and_rhat(x: Pointer, chains: int, length: int) -> tuple[float, float]:
+def _ess_and_rhat(x: Matrix) -> tuple[float, float]:
     """Geyer's initial monotone sequence, computing only the lags that it reaches."""
-    within, whole = _centre(x, chains, length)
-    even, odd = 1.0, 1.0 - (within - _autocovariance(x, chains, length, 1)) / whole
-    total, ceiling, lag = 0.0, math.inf, 1
-    while lag < length - 3 and even + odd > 0.0:
+    within, whole = _centre(x)
+    pairs, ceiling, lag = 0.0, math.inf, 1
+    even, odd = 1.0, 1.0 - (within - _autocovariance(x, lag)) / whole
+    while lag < x.shape[1] - 3 and even + odd > 0.0:
         ceiling = min(ceiling, even + odd)
-        total += ceiling
-        even = 1.0 - (within - _autocovariance(x, chains, length, lag + 1)) / whole
-        odd = 1.0 - (within - _autocovariance(x, chains, length, lag + 2)) / whole
+        pairs += ceiling
+        even = 1.0 - (within - _autocovariance(x, lag + 1)) / whole
+        odd = 1.0 - (within - _autocovariance(x, lag + 2)) / whole
         lag += 2
-    time = -1.0 + 2.0 * total + (even if even > 0.0 or even + odd >= 0.0 else 0.0)
-    count = chains * length
-    return (count / max(time, 1.0 / math.log10(count)) if whole > 0.0 else math.nan), math.sqrt(
-        whole / within
-    )
+    time = -1.0 + 2.0 * pairs + (even if even > 0.0 or even + odd >= 0.0 else 0.0)
+    ess = x.size / max(time, 1.0 / math.log10(x.size)) if whole > 0.0 else math.nan
+    return ess, math.sqrt(whole / within)
 
 
 @inner
-def _normal_scores(ordered: Pointer, places: Pointer, count: int, table: Pointer, out: Pointer) -> None:
-    """`table` holds the score of each half-rank; ties share their average rank."""
+def _normal_scores(ordered: Vector, order: Indices, scores: Vector, out: Vector) -> None:
+    for i in range(len(ordered)):
+        out[order[i]] = scores[2 * i]
     first = 0
-    while first < count:
-        last = first
-        while last + 1 < count and ordered[last + 1] == ordered[first]:
-            last += 1
-        for i in range(first, last + 1):
-            out[places[i]] = table[first + last]
-        first = last + 1
+    for last in range(len(ordered)):
+        if last + 1 == len(ordered) or ordered[last + 1] != ordered[last]:
+            if first < last:  # ties share their average rank
+                for i in range(first, last + 1):
+                    out[order[i]] = scores[first + last]
+            first = last + 1
+
+
+@inner
+def _fold(order: Indices, median: float, work: _Work) -> None:
+    """Set the distances from the median. Walking out from it meets them in order."""
+    ordered, count = work.ordered, len(order)
+    below, above = count // 2 - 1, count // 2
+    for i in range(count):
+        # Unsigned, as in `Indices`: each step waits on the last, so the test for a negative index would tell.
+        low, high = np.uint64(below), np.uint64(above)
+        down = above == count or (below >= 0 and median - ordered[low] <= ordered[high] - median)
+        taken = low if down else high
+        work.distances[i], work.distance_order[i] = abs(ordered[taken] - median), order[taken]
+        below, above = below - down, above + 1 - down
 
 
 @entry
-def diagnose(
-    draws: int,
-    order: int,
-    parameters: int,
-    chains: int,
-    length: int,
-    table: int,
-    work: int,
-    spare: int,
-    results: int,
-) -> None:
-    """`chains` counts the split halves, and `order` is each parameter's argsort."""
-    count = chains * length
-    scratch, ordered, distances = floats(work), at(floats(work), count), at(floats(work), 2 * count)
-    for parameter in range(parameters):
-        x, places, out = (
-            at(floats(draws), parameter * count),
-            at(ints(order), parameter * count),
-            at(floats(results), RESULTS * parameter),
-        )
+def _diagnose(draws: Matrix, orders: Indices, scores: Vector, work: _Work, results: Matrix) -> None:
+    series, ordered, count = work.series, work.ordered, draws.shape[1]
+    for parameter in range(len(draws)):
+        x, order, out = draws[parameter], orders[parameter], results[parameter]
         for i in range(count):
-            ordered[i] = x[places[i]]
-        _normal_scores(ordered, places, count, floats(table), scratch)
-        out[1], out[0] = _ess_and_rhat(scratch, chains, length)
+            ordered[i] = x[order[i]]
+        _normal_scores(ordered, order, scores, series)
+        out[BULK_ESS], bulk_rhat = _ess_and_rhat(work.chains)
 
-        median, below, above = (ordered[count // 2 - 1] + ordered[count // 2]) / 2, count // 2 - 1, count // 2
-        for i in range(count):  # walking out from the median sorts the distances from it
-            down = above == count or (below >= 0 and median - ordered[below] <= ordered[above] - median)
-            taken = below if down else above
-            distances[i], ints(spare)[i] = abs(ordered[taken] - median), places[taken]
-            below, above = below - down, above + 1 - down
-        _normal_scores(distances, ints(spare), count, floats(table), scratch)
-        within, whole = _centre(scratch, chains, length)
-        out[0] = max(out[0], math.sqrt(whole / within))
+        median = (ordered[count // 2 - 1] + ordered[count // 2]) / 2
+        _fold(order, median, work)
+        _normal_scores(work.distances, work.distance_order, scores, series)
+        within, whole = _centre(work.chains)
+        out[RHAT] = max(bulk_rhat, math.sqrt(whole / within))
 
-        out[2] = math.inf
-        for side in range(2):
-            edge = ordered[int((0.05 + 0.9 * side) * (count - 1) + 1e-9)]
+        out[TAIL_ESS] = math.inf
+        for share in _TAILS:
+            edge = ordered[int(share * (count - 1) + _ROUNDING)]
             for i in range(count):
-                scratch[i] = 1.0 if x[i] <= edge else 0.0
-            size = _ess_and_rhat(scratch, chains, length)[0]
-            out[2] = out[2] if out[2] < size or math.isnan(out[2]) else size
+                series[i] = 1.0 if x[i] <= edge else 0.0
+            ess = _ess_and_rhat(work.chains)[0]
+            if ess < out[TAIL_ESS] or math.isnan(ess):
+                out[TAIL_ESS] = ess
+
         for i in range(count):
-            scratch[i] = x[i] - median
-        out[3] = _ess_and_rhat(scratch, chains, length)[0]
+            series[i] = x[i] - median
+        out[MEAN_ESS] = _ess_and_rhat(work.chains)[0]

@@ -1,7 +1,7 @@
 """How our functions are compiled and cached.
 
-They work on raw pointers into arrays that Python owns. That compiles several times faster than
-Numba's arrays, which matters on a first run, and holds no lock while it runs.
+They use arrays that Python owns, and allocate none. So Numba counts no references, which would slow both
+the compiler and the loops. NUMBA_BOUNDSCHECK=1 makes them check every index.
 """
 
 import logging
@@ -21,21 +21,19 @@ from numba.core.compiler import CompileResult
 
 from hoggfit import cache as disk
 
-type Pointer = Any
-type Record = Any
-
-# Numba's own annotations know neither the low-level options nor that an intrinsic loses an argument.
+# Numba's annotations know neither its low-level options and settings nor that an intrinsic loses an argument.
 intrinsic: Any = extending.intrinsic
 _njit: Any = numba.njit
+_config: Any = numba.config
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_EXACT = {"contract"}
+_IN_ORDER = {"contract"}
 _REORDERED = {"contract", "reassoc", "nsz"}  # lets sums vectorise; NaN and infinity keep their meaning
 
 
 @cache
 def _package_key() -> str:
     return (
-        f"{numba.__version__} {np.__version__} "
+        f"{numba.__version__} {np.__version__} bounds checked: {bool(_config.BOUNDSCHECK)} "
         f"{disk.source_hash(*sorted(Path(__file__).parent.glob('*.py')))}"
     )
 
@@ -65,21 +63,23 @@ class _SealedCache(NullCache):
         disk.store(self._key(signature, result.codegen), numba.core.serialize.dumps(result._reduce()))
 
 
-def entry(function: Callable[..., Any]) -> Any:
-    """Compile a function that Python calls."""
-    dispatcher = _njit(nogil=True, fastmath=_REORDERED, **_OPTIONS)(function)
+def _cached(function: Callable[..., Any], **options: Any) -> Any:
+    dispatcher = _njit(**options, **_OPTIONS)(function)
     dispatcher._cache = _SealedCache(f"{function.__module__}.{function.__name__}")
     return dispatcher
 
 
+def entry(function: Callable[..., Any], in_order: bool = False) -> Any:
+    """Compile a function that Python calls. It holds no lock while it runs."""
+    return _cached(function, nogil=True, fastmath=_IN_ORDER if in_order else _REORDERED)
+
+
 @cache
-def callback(function: Callable[..., Any]) -> tuple[Any, int]:
-    """Compile a function of five integers for `call`. Returns what keeps it alive, and the address."""
-    dispatcher = _njit(fastmath=_EXACT, error_model="numpy", _nrt=False, no_cpython_wrapper=True)(function)
-    dispatcher._cache = _SealedCache(function.__name__)
-    dispatcher.compile((types.int64,) * 5)
-    (result,) = dispatcher.overloads.values()
-    return dispatcher, result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name)
+def compile_callback(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    """Compile a function for `records.Callback`, and keep it alive."""
+    dispatcher = _cached(function, fastmath=_IN_ORDER, no_cpython_wrapper=True)
+    dispatcher.compile(arguments)
+    return dispatcher.overloads[arguments]
 
 
 def inner(function: Callable[..., Any]) -> Any:
@@ -87,42 +87,14 @@ def inner(function: Callable[..., Any]) -> Any:
     return _njit(fastmath=_REORDERED, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
-def inline(function: Callable[..., Any], reorder: bool = False) -> Any:
-    """As `inner`, but copied into each caller, and by default with its arithmetic kept in order."""
-    return _njit(
-        fastmath=_REORDERED if reorder else _EXACT, forceinline=True, no_cpython_wrapper=True, **_OPTIONS
-    )(function)
+def inline(function: Callable[..., Any]) -> Any:
+    """As `inner`, but copied into each caller."""
+    return _njit(fastmath=_REORDERED, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
-def address(array: np.ndarray) -> int:
-    assert array.flags.c_contiguous and array.dtype in (np.float64, np.int64), array.dtype
-    return array.__array_interface__["data"][0]
-
-
-def addresses(arrays: list[np.ndarray]) -> np.ndarray:
-    return np.array([address(array) for array in arrays], dtype=np.int64)
-
-
-def pointer_cast(kind: Any) -> Any:
-    """Return a compiled function that reads an address as a `kind`."""
-
-    @intrinsic
-    def pointer(_: Any, address: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return builder.inttoptr(args[0], context.get_value_type(signature.return_type))
-
-        return kind(types.int64), emit
-
-    return pointer
-
-
-floats, ints = pointer_cast(types.CPointer(types.float64)), pointer_cast(types.CPointer(types.int64))
-
-
-@intrinsic
-def at(_: Any, pointer: Any, offset: Any) -> Any:
-    """Return the pointer moved on by `offset` elements."""
-    return pointer(pointer, types.int64), lambda _c, builder, _s, args: builder.gep(args[0], [args[1]])
+def inline_in_order(function: Callable[..., Any]) -> Any:
+    """As `inline`, for arithmetic whose accuracy depends on its order."""
+    return _njit(fastmath=_IN_ORDER, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 @intrinsic
@@ -157,19 +129,3 @@ def to_bits(_: Any, value: Any) -> Any:
 @intrinsic
 def from_bits(_: Any, bits: Any) -> Any:
     return types.float64(types.int64), lambda _c, builder, _s, args: builder.bitcast(args[0], ir.DoubleType())
-
-
-@intrinsic
-def call(_: Any, function: Any, a: Any, b: Any, c: Any, d: Any, e: Any) -> Any:
-    """Call the callback at an address, so that one compiled sampler serves every likelihood."""
-
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(ir.IntType(64), [ir.IntType(64)] * 5)
-        return builder.call(builder.inttoptr(args[0], kind.as_pointer()), args[1:])
-
-    return types.int64(*[types.int64] * 6), emit
-
-
-@entry
-def call_from_python(function: int, a: int, b: int, c: int, d: int, e: int) -> None:
-    call(function, a, b, c, d, e)

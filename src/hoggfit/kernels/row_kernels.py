@@ -9,7 +9,8 @@ import hashlib
 import math
 import sys
 import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -17,6 +18,7 @@ import numpy as np
 
 from hoggfit.arrays import Floats
 from hoggfit.kernels import jit, vector_math
+from hoggfit.kernels.records import Callback, Handle, Matrix, Vector, aligned_zeros
 from hoggfit.kernels.tape import Tape
 
 CHUNK = 256  # rows whose predictors and derivatives stay in the first-level cache
@@ -64,49 +66,92 @@ def _split(tape: Tape, outputs: Sequence[int], hoist: Sequence[str]) -> tuple[li
     return [sorted(index for index in used if kind in sources[index]) for kind in hoist], left
 
 
-def _precompute(tape: Tape, steps: list[int], size: int, **inputs: Mapping[str, Any]) -> list[Floats]:
-    return [np.ascontiguousarray(np.broadcast_to(v, size), dtype=float) for v in tape.replay(steps, **inputs)]
+def _precompute(tape: Tape, steps: list[int], size: int, **inputs: Mapping[str, Any]) -> Matrix:
+    results = np.empty((len(steps), size))
+    for row, values in zip(results, tape.replay(steps, **inputs), strict=True):
+        row[:] = values
+    return results
+
+
+def _loop(header: str, body: Sequence[str]) -> list[str]:
+    return [header, *(f"    {line}" for line in body)]
 
 
 @cache
-def _compile(arguments: str, body: tuple[str, ...]) -> tuple[Any, int]:
+def _define(arguments: str, *body: str) -> Callable[..., None]:
     name = "kernel_" + hashlib.sha256(repr((arguments, body)).encode()).hexdigest()[:24]
     # Numba finds a cached function's globals by module name.
     module = sys.modules.setdefault(f"{__name__}.generated", types.ModuleType(f"{__name__}.generated"))
     vars(module).update({each: getattr(vector_math, each) for each in _VECTOR_MATH})
-    vars(module).update(floats=jit.floats, ints=jit.ints, at=jit.at, where=jit.where)
-    vars(module).update(math=math, inf=math.inf, nan=math.nan)
-    exec("\n    ".join([f"def {name}({arguments}):", *body, "return 0"]), vars(module))
-    return jit.callback(getattr(module, name))
+    vars(module).update(where=jit.where, math=math, inf=math.inf, nan=math.nan)
+    exec("\n".join(_loop(f"def {name}({arguments}):", body)), vars(module))
+    return getattr(module, name)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A row kernel's inputs and outputs, `CHUNK` values of each.
+
+    The kernel takes them end to end, as `work`: at constant offsets the compiler can see that they do not
+    overlap, and vectorises. The other fields are views of it.
+    """
+
+    work: Vector
+    linear: Matrix
+    log_likelihood: Vector
+    by_linear: Matrix
+    by_scalars: Matrix
+
+    @classmethod
+    def zeros(cls, predictors: int, scalars: int) -> "Chunk":
+        work = aligned_zeros((2 * predictors + 1 + scalars) * CHUNK)
+        lines = work.reshape(-1, CHUNK)
+        linear, log_likelihood, gradient = lines[:predictors], lines[predictors], lines[predictors + 1 :]
+        return cls(work, linear, log_likelihood, gradient[:predictors], gradient[predictors:])
+
+
+@dataclass(frozen=True)
+class RowKernel:
+    handle: Handle
+    per_row: Matrix  # (steps, rows): the data, and what follows from them alone
+
+
+def _row_kernel(work: Vector, per_row: Matrix, scalars: Vector, first: int, stop: int) -> None:
+    """What `over_rows` writes: it fills a chunk's outputs, for the rows from `first` to `stop`."""
+
+
+_ROW_KERNEL = Callback(_row_kernel)
+call_row_kernel = _ROW_KERNEL.call
 
 
 def over_rows(
     tape: Tape, predictors: Sequence[str], scalars: Sequence[str], data: Mapping[str, Floats]
-) -> tuple[int, list[Floats]]:
-    """Return a kernel's address and the per-row arrays that it reads.
-
-    Its work space has `CHUNK` values for each predictor, then as many for each of the tape's outputs.
-    """
+) -> RowKernel:
+    """Compile the log-likelihood of a chunk of rows, and its gradient, under one draw."""
     (per_row,), steps = _split(tape, tape.outputs, ["data"])
     sources = tape.sources()
-    before = ["work = floats(work_address)"]
-    before += [f"d{index} = at(floats(ints(table)[{place}]), first)" for place, index in enumerate(per_row)]
-    loop = [f"v{index} = d{index}[i]" for index in per_row]
+    before = [f"rows{index} = per_row[{place}, first:stop]" for place, index in enumerate(per_row)]
+    each_row = [f"v{index} = rows{index}[i]" for index in per_row]
     for index in steps:
         kind, name = tape.steps[index][:2]
         if kind == "scalar":
-            before.append(f"v{index} = floats(shared)[{scalars.index(name)}]")
+            before.append(f"v{index} = scalars[{scalars.index(name)}]")
         elif kind == "linear":
-            loop.append(f"v{index} = work[{predictors.index(name) * CHUNK} + i]")
+            each_row.append(f"v{index} = work[{predictors.index(name) * CHUNK} + i]")
         else:
-            (before if sources[index] <= {"scalar"} else loop).append(_line(tape, index))
-    loop += [
-        f"work[{(len(predictors) + place) * CHUNK} + i] = v{index}"
-        for place, index in enumerate(tape.outputs)
+            (before if sources[index] <= {"scalar"} else each_row).append(_line(tape, index))
+    each_row += [
+        f"work[{place * CHUNK} + i] = v{index}" for place, index in enumerate(tape.outputs, len(predictors))
     ]
-    body = (*before, "for i in range(count):", *(f"    {line}" for line in loop))
-    _, kernel = _compile("count, first, work_address, table, shared", body)
-    return kernel, _precompute(tape, per_row, len(data["y"]), data=data)
+    function = _define(
+        "work, per_row, scalars, first, stop", *before, *_loop("for i in range(stop - first):", each_row)
+    )
+    return RowKernel(_ROW_KERNEL.compile(function), _precompute(tape, per_row, len(data["y"]), data=data))
+
+
+@cache
+def _draws_kernel(function: Callable[..., None]) -> Any:
+    return jit.entry(function, in_order=True)
 
 
 class OverDraws:
@@ -122,39 +167,24 @@ class OverDraws:
     ) -> None:
         (per_row, per_draw), steps = _split(tape, tape.outputs[:1], ["data", "scalar"])
         sources = tape.sources()
-        before = ["draws = ints(table)[0]"]
-        before += [
-            f"h{index} = floats(ints(table)[{place}])" for place, index in enumerate(per_row + per_draw, 1)
-        ]
-        outer = [
-            "out = at(floats(out_address), row * draws)",
-            *(f"v{index} = h{index}[first + row]" for index in per_row),
-        ]
-        loop = [f"v{index} = h{index}[i]" for index in per_draw]
+        each_row = [f"v{index} = per_row[{place}, first + row]" for place, index in enumerate(per_row)]
+        each_draw = [f"v{index} = per_draw[{place}, i]" for place, index in enumerate(per_draw)]
         for index in steps:
             kind, name = tape.steps[index][:2]
             if kind == "linear":
-                outer.append(
-                    f"p{index} = at(floats(linear), ({predictors.index(name)} * count + row) * draws)"
-                )
-                loop.append(f"v{index} = p{index}[i]")
+                each_draw.append(f"v{index} = linear[{predictors.index(name)}, row, i]")
             else:
-                (outer if sources[index] <= {"data"} else loop).append(_line(tape, index))
-        outer += [
-            "for i in range(draws):",
-            *(f"    {line}" for line in [*loop, f"out[i] = v{tape.outputs[0]}"]),
-        ]
-        body = (*before, "for row in range(count):", *(f"    {line}" for line in outer))
-        _, self._kernel = _compile("count, first, linear, table, out_address", body)
-        self._arrays = _precompute(tape, per_row, len(data["y"]), data=data)
-        self._arrays += _precompute(tape, per_draw, draws, scalar=scalars)
-        self._table = np.concatenate([[draws], jit.addresses(self._arrays)])
+                (each_row if sources[index] <= {"data"} else each_draw).append(_line(tape, index))
+        each_draw.append(f"out[row, i] = v{tape.outputs[0]}")
+        each_row += _loop("for i in range(out.shape[1]):", each_draw)
+        body = _loop("for row in range(len(out)):", each_row)
+        self._kernel = _draws_kernel(_define("out, linear, per_row, per_draw, first", *body))
+        self._per_row = _precompute(tape, per_row, len(data["y"]), data=data)
+        self._per_draw = _precompute(tape, per_draw, draws, scalar=scalars)
 
     def __call__(self, first_row: int, linear: Floats) -> Floats:
         """`linear` is (predictors, rows, draws), for the rows from `first_row` on."""
-        assert linear.shape[2] == self._table[0]
+        assert linear.shape[2] == self._per_draw.shape[1]
         out = np.empty(linear.shape[1:])
-        jit.call_from_python(
-            self._kernel, len(out), first_row, jit.address(linear), jit.address(self._table), jit.address(out)
-        )
+        self._kernel(out, linear, self._per_row, self._per_draw, first_row)
         return out

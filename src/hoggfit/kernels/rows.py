@@ -1,86 +1,147 @@
-"""One pass over the rows: the log-likelihood, and its derivative by every coefficient."""
+"""One pass over the rows: the log-likelihood, and its gradient by every coefficient."""
 
-from hoggfit.kernels.jit import Pointer, Record, at, call, floats, inner, ints
-from hoggfit.kernels.row_kernels import CHUNK
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-QUAD = 9  # a predictor, four columns' addresses, and their four slots
-GROUP_COLUMN = 5  # a predictor, the column's address, the codes' address, the first slot, the slots' stride
+from hoggfit.kernels.jit import inline, inner
+from hoggfit.kernels.records import Indices, Matrix, StridedVector, Vector
+from hoggfit.kernels.row_kernels import CHUNK, Chunk, RowKernel, call_row_kernel
+from hoggfit.kernels.vectors import Quantity, add_product, add_transposed_product, clear, total
 
-
-@inner
-def _total(values: Pointer, count: int) -> float:
-    total = 0.0
-    for i in range(count):
-        total += values[i]
-    return total
+AT_ONCE = 4  # dense columns that share one pass over a chunk's predictor
 
 
-@inner
-def _fill_predictors(t: Record, first: int, count: int) -> None:
-    values, work = floats(t.values), floats(t.work)
-    for i in range(t.predictors * CHUNK):
-        work[i] = 0.0
-    for index in range(t.quads):
-        q = at(ints(t.quad_table), QUAD * index)
-        linear = at(work, q[0] * CHUNK)
-        a, b, c, d = (
-            at(floats(q[1]), first),
-            at(floats(q[2]), first),
-            at(floats(q[3]), first),
-            at(floats(q[4]), first),
-        )
-        wa, wb, wc, wd = values[q[5]], values[q[6]], values[q[7]], values[q[8]]
-        for i in range(count):
-            linear[i] += wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i]
-    for index in range(t.group_columns):
-        g = at(ints(t.group_table), GROUP_COLUMN * index)
-        linear, column, codes = at(work, g[0] * CHUNK), at(floats(g[1]), first), at(ints(g[2]), first)
-        effects, stride = at(values, g[3]), g[4]
-        for i in range(count):
-            linear[i] += column[i] * effects[codes[i] * stride]
+@dataclass(frozen=True)
+class DenseColumns:
+    """Adds weights @ columns to a predictor."""
+
+    predictor: int
+    columns: Matrix  # (weights, rows)
+    weights: Quantity
 
 
-@inner
-def _gather_slopes(t: Record, first: int, count: int) -> None:
-    slopes, by_linear = floats(t.slopes), at(floats(t.work), (t.predictors + 1) * CHUNK)
-    for index in range(t.quads):
-        q = at(ints(t.quad_table), QUAD * index)
-        slope = at(by_linear, q[0] * CHUNK)
-        a, b, c, d = (
-            at(floats(q[1]), first),
-            at(floats(q[2]), first),
-            at(floats(q[3]), first),
-            at(floats(q[4]), first),
-        )
-        sa = sb = sc = sd = 0.0
-        for i in range(count):
-            sa += slope[i] * a[i]
-            sb += slope[i] * b[i]
-            sc += slope[i] * c[i]
-            sd += slope[i] * d[i]
-        slopes[q[5]] += sa
-        slopes[q[6]] += sb
-        slopes[q[7]] += sc
-        slopes[q[8]] += sd
-    for index in range(t.group_columns):
-        g = at(ints(t.group_table), GROUP_COLUMN * index)
-        slope, column, codes = at(by_linear, g[0] * CHUNK), at(floats(g[1]), first), at(ints(g[2]), first)
-        by_effect, stride = at(slopes, g[3]), g[4]
-        for i in range(count):
-            by_effect[codes[i] * stride] += column[i] * slope[i]
-    for index in range(t.scalars):
-        slopes[t.population - t.scalars + index] += _total(
-            at(by_linear, (t.predictors + index) * CHUNK), count
-        )
+@dataclass(frozen=True)
+class CodedColumn:
+    """Adds column * effects[codes] to a predictor."""
+
+    predictor: int
+    column: Vector
+    codes: Indices
+    effects: StridedVector
+    by_effects: StridedVector
+
+
+@dataclass(frozen=True)
+class CompactWeights:
+    """The weights of a predictor whose categories are held as codes: to_weights @ coefficients."""
+
+    weights: Quantity
+    to_weights: Matrix
+    coefficients: Quantity
+
+
+@dataclass(frozen=True)
+class Rows:
+    count: int
+    compact: Sequence[CompactWeights]
+    dense: Sequence[DenseColumns]
+    coded: Sequence[CodedColumn]
+    scalars: Quantity
+    kernel: RowKernel
+    chunk: Chunk
+
+
+@inline
+def _four_columns(columns: Matrix, j: int, first: int, stop: int) -> tuple[Vector, Vector, Vector, Vector]:
+    """Return a chunk of column j and of the next three. The last column stands in for any beyond it."""
+    last = len(columns) - 1
+    return (
+        columns[j, first:stop],
+        columns[min(j + 1, last), first:stop],
+        columns[min(j + 2, last), first:stop],
+        columns[min(j + 3, last), first:stop],
+    )
+
+
+@inline
+def _or_zero(weights: Vector, j: int) -> float:
+    return weights[j] if j < len(weights) else 0.0
 
 
 @inner
-def log_likelihood(t: Record) -> float:
-    total = 0.0
-    for first in range(0, t.rows, CHUNK):
-        count = min(CHUNK, t.rows - first)
-        _fill_predictors(t, first, count)
-        call(t.kernel, count, first, t.work, t.row_table, t.values + 8 * (t.population - t.scalars))
-        total += _total(at(floats(t.work), t.predictors * CHUNK), count)
-        _gather_slopes(t, first, count)
-    return total
+def _forward_dense(part: DenseColumns, chunk: Chunk, first: int, stop: int) -> None:
+    linear, weights = chunk.linear[part.predictor], part.weights.values
+    for j in range(0, len(weights), AT_ONCE):
+        a, b, c, d = _four_columns(part.columns, j, first, stop)
+        of_a, of_b = weights[j], _or_zero(weights, j + 1)
+        of_c, of_d = _or_zero(weights, j + 2), _or_zero(weights, j + 3)
+        for i in range(stop - first):
+            linear[i] += of_a * a[i] + of_b * b[i] + of_c * c[i] + of_d * d[i]
+
+
+@inner
+def _backward_dense(part: DenseColumns, chunk: Chunk, first: int, stop: int) -> None:
+    by_linear, by_weights = chunk.by_linear[part.predictor], part.weights.gradient
+    for j in range(0, len(by_weights), AT_ONCE):
+        a, b, c, d = _four_columns(part.columns, j, first, stop)
+        of_a = of_b = of_c = of_d = 0.0
+        for i in range(stop - first):
+            of_a += by_linear[i] * a[i]
+            of_b += by_linear[i] * b[i]
+            of_c += by_linear[i] * c[i]
+            of_d += by_linear[i] * d[i]
+        sums = of_a, of_b, of_c, of_d
+        for place in range(min(AT_ONCE, len(by_weights) - j)):
+            by_weights[j + place] += sums[place]
+
+
+@inner
+def _forward_coded(part: CodedColumn, chunk: Chunk, first: int, stop: int) -> None:
+    linear, effects = chunk.linear[part.predictor], part.effects
+    column, codes = part.column[first:stop], part.codes[first:stop]
+    for i in range(stop - first):
+        linear[i] += column[i] * effects[codes[i]]
+
+
+@inner
+def _backward_coded(part: CodedColumn, chunk: Chunk, first: int, stop: int) -> None:
+    by_linear, by_effects = chunk.by_linear[part.predictor], part.by_effects
+    column, codes = part.column[first:stop], part.codes[first:stop]
+    for i in range(stop - first):
+        by_effects[codes[i]] += column[i] * by_linear[i]
+
+
+@inner
+def _chunk_log_likelihood(rows: Rows, first: int, stop: int) -> float:
+    chunk, kernel, count = rows.chunk, rows.kernel, stop - first
+    for i in range(len(chunk.linear)):
+        clear(chunk.linear[i])
+    for i in range(len(rows.dense)):
+        _forward_dense(rows.dense[i], chunk, first, stop)
+    for i in range(len(rows.coded)):
+        _forward_coded(rows.coded[i], chunk, first, stop)
+    call_row_kernel(kernel.handle, (chunk.work, kernel.per_row, rows.scalars.values, first, stop))
+    for i in range(len(rows.dense)):
+        _backward_dense(rows.dense[i], chunk, first, stop)
+    for i in range(len(rows.coded)):
+        _backward_coded(rows.coded[i], chunk, first, stop)
+    for i in range(len(chunk.by_scalars)):
+        rows.scalars.gradient[i] += total(chunk.by_scalars[i, :count])
+    return total(chunk.log_likelihood[:count])
+
+
+@inner
+def log_likelihood(rows: Rows) -> float:
+    """Also adds its gradient to those by the coefficients, effects and scalars."""
+    for i in range(len(rows.compact)):
+        part = rows.compact[i]
+        clear(part.weights.values)
+        clear(part.weights.gradient)
+        add_product(part.weights.values, part.to_weights, part.coefficients.values)
+    result = 0.0
+    for first in range(0, rows.count, CHUNK):
+        result += _chunk_log_likelihood(rows, first, min(first + CHUNK, rows.count))
+    for i in range(len(rows.compact)):
+        part = rows.compact[i]
+        add_transposed_product(part.coefficients.gradient, part.to_weights, part.weights.gradient)
+    return result

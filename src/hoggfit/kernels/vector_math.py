@@ -6,7 +6,7 @@ plain arithmetic, and are accurate to a few units in the last place.
 
 import math
 
-from hoggfit.kernels.jit import from_bits, inline, to_bits, where
+from hoggfit.kernels.jit import from_bits, inline_in_order, to_bits, where
 
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
@@ -14,7 +14,7 @@ _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 _SMALLEST_NORMAL = 2.2250738585072014e-308
 
 
-@inline
+@inline_in_order
 def _expm1_near_zero(r: float) -> float:
     square = r * r
     even = 1 / 2 + square * (
@@ -24,7 +24,7 @@ def _expm1_near_zero(r: float) -> float:
     return r + square * (even + r * odd)
 
 
-@inline
+@inline_in_order
 def exp(x: float) -> float:
     bounded = where(x > 710.0, 710.0, where(x < -746.0, -746.0, x))
     rounded = bounded * 1.4426950408889634 + _ROUNDER
@@ -36,12 +36,12 @@ def exp(x: float) -> float:
     return fraction * from_bits(half << 52) * from_bits((power - half) << 52)
 
 
-@inline
+@inline_in_order
 def expm1(x: float) -> float:
     return where(abs(x) < 0.34, _expm1_near_zero(x), exp(x) - 1.0)
 
 
-@inline
+@inline_in_order
 def log(x: float) -> float:
     tiny = x < _SMALLEST_NORMAL
     bits = to_bits(where(tiny, x * 2.0**54, x))
@@ -57,24 +57,24 @@ def log(x: float) -> float:
     return where(x > 0.0, where(x < math.inf, result, x), where(x == 0.0, -math.inf, math.nan))
 
 
-@inline
+@inline_in_order
 def log1p(x: float) -> float:
     total = 1.0 + x
     return log(total) + where((total > 0.0) & (total < 1e16), (x - (total - 1.0)) / total, 0.0)
 
 
-@inline
+@inline_in_order
 def softplus(x: float) -> float:
     return where(x > 0.0, x, 0.0) + log1p(exp(-abs(x)))
 
 
-@inline
+@inline_in_order
 def sigmoid(x: float) -> float:
     small = exp(-abs(x))
     return where(x > 0.0, 1.0, small) / (1.0 + small)
 
 
-@inline
+@inline_in_order
 def _rising_product(x: float) -> tuple[float, float]:
     """Return x (x + 1) ... (x + 7) and its derivative."""
     u = x * (x + 7.0)
@@ -82,7 +82,7 @@ def _rising_product(x: float) -> tuple[float, float]:
     return left * right, ((2.0 * u + 6.0) * right + left * (2.0 * u + 22.0)) * (2.0 * x + 7.0)
 
 
-@inline
+@inline_in_order
 def lgamma(x: float) -> float:
     """For x of 0 or more: Stirling's series, eight steps further out when x is small."""
     small = x < 8.0
@@ -98,7 +98,7 @@ def lgamma(x: float) -> float:
     return where(x < 0.0, math.nan, where(x == math.inf, x, result))
 
 
-@inline
+@inline_in_order
 def digamma(x: float) -> float:
     small = x < 8.0
     z = where(small, x + 8.0, x)
@@ -109,7 +109,7 @@ def digamma(x: float) -> float:
     return where(x < 0.0, math.nan, log(z) - 0.5 * r - series - where(small, slope / product, 0.0))
 
 
-@inline
+@inline_in_order
 def erfcx(x: float) -> float:
     """exp(x²) erfc(x), by its asymptotic series where erfc would underflow. It does not vectorise."""
     if x < 25.0:

@@ -99,8 +99,8 @@ def _guesses(prior: Prior | float | None, magnitudes: list[float], rng: np.rando
     guesses = signs * rng.choice(magnitudes, _GUESSES) * rng.lognormal(0, 0.7, _GUESSES)
     if prior is None:
         return guesses
-    _, location, scale, _ = prior.canonical()
-    guesses[::2] = location + scale * rng.standard_normal(_GUESSES // 2)
+    canonical = prior.canonical()
+    guesses[::2] = canonical.location + canonical.scale * rng.standard_normal(_GUESSES // 2)
     return np.array([prior.inside(guess) for guess in guesses])
 
 
