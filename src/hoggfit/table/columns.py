@@ -2,22 +2,22 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hoggfit.arrays import Bools, Floats
+from hoggfit.arrays import Bools, Floats, Ints
 from hoggfit.errors import InputError
 from hoggfit.table.cells import is_text
 from hoggfit.table.dates import DateCells, days_of
+from hoggfit.table.habits import Habits
 from hoggfit.table.labels import backquoted, distinct_cells, quote_some
 from hoggfit.table.numbers import NumberCells, matches, plain_numbers, shows_decimal_point
+from hoggfit.table.options import ReadOptions
 from hoggfit.table.spellings import MISSING_WORDS, PADDING, TRUTHS
-
-if TYPE_CHECKING:
-    from hoggfit.table.table import Table
 
 _CODE = r"^0[0-9]+$"
 _HABIT_WORDS = {
@@ -44,8 +44,24 @@ class Column:
     habit: str | None = None
 
 
+class ColumnSource(Protocol):
+    """What a reader asks of the table that holds its column."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def options(self) -> ReadOptions: ...
+    @property
+    def habits(self) -> Habits: ...
+    def position(self, name: str) -> int: ...
+    def cells_of(self, name: str) -> pa.Array: ...
+    def labels(self, name: str) -> pd.Categorical: ...
+    def notice(self, text: str) -> None: ...
+    def bad_values(self, column: str, rows: Ints, what: str, remedy: str) -> InputError: ...
+
+
 class ColumnReader:
-    def __init__(self, table: "Table", name: str) -> None:
+    def __init__(self, table: ColumnSource, name: str) -> None:
         self.table, self.name = table, name
         self.cells = table.cells_of(name)
 
