@@ -75,6 +75,12 @@ def test_a_list_in_every_row_does_not_hide_the_comma(read):
     assert list(read("x,tags\n1,a;b;c\n2,d;e;f\n").labels("tags")) == ["a;b;c", "d;e;f"]
 
 
+@pytest.mark.parametrize("delimiter", ";\t|")
+def test_commas_in_a_title_and_in_decimals_do_not_hide_the_delimiter(read, delimiter):
+    rows = [[cell.replace(".", ",") for cell in row] for row in ROWS]
+    assert_is_the_clean_table(read("Total:1,200\n" + saved(rows, delimiter=delimiter)))
+
+
 def test_lines_count_titles_gaps_and_cells_that_span_lines(read):
     table = read('Title\n\n"the\nx",note\n1,a\n\n2,"b\nc"\n3,d\n')
     assert table.lines.tolist() == [5, 7, 9]
@@ -175,7 +181,7 @@ def test_a_clean_file_loads_no_detector(tmp_path):
         "import sys, hoggfit.table.options; assert 'pandas' not in sys.modules;"
         "from hoggfit.table import read_table; from hoggfit.formula import learn, parse;"
         "learn(parse('größe ~ (1 | region)'), read_table('data.csv'));"
-        "print({'duckdb', 'charset_normalizer', 'python_calamine', 'scipy'} & set(sys.modules))"
+        "print({'charset_normalizer', 'python_calamine', 'scipy'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.strip() == "set()", done.stderr

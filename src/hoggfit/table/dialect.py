@@ -1,9 +1,9 @@
-"""A text file's encoding and delimiter. Libraries decide, and are loaded only when the file needs them."""
+"""A text file's encoding and delimiter."""
 
 import codecs
+import csv
 import re
-import tempfile
-from pathlib import Path
+from collections import Counter
 from typing import IO
 
 from hoggfit.errors import InputError
@@ -34,7 +34,7 @@ def find_encoding(file: IO[bytes], name: str) -> str:
 
 
 def find_delimiter(head: list[str]) -> str:
-    """The sign that every line of cells holds or, if there is none, the one that DuckDB finds."""
+    """The sign that every line of cells holds or, if there is none, the one that splits most lines alike."""
     lines = [line.rstrip("\r\n") + "\n" for line in head if any(mark in line for mark in _DELIMITERS)]
     # In a title or a note, a space follows each comma and semicolon.
     lines = [line for line in lines if re.search(r"[\t|]|[,;](?! )", line)] or lines
@@ -43,13 +43,14 @@ def find_delimiter(head: list[str]) -> str:
     for mark in _DELIMITERS:
         if all(mark in line for line in lines):
             return mark
-    import duckdb
+    comma_last = sorted(_DELIMITERS, key=lambda mark: mark == ",")
+    return next((mark for mark in comma_last if _splits_most(lines, mark)), ",")
 
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as connection:
-        sample = Path(folder, "head.csv")
-        sample.write_text("".join(lines), encoding="utf-8")
-        query = "SELECT Delimiter FROM sniff_csv(?, all_varchar=true, null_padding=true)"
-        try:
-            return connection.execute(query, [str(sample)]).fetchall()[0][0]
-        except duckdb.Error:
-            return ","
+
+def _splits_most(lines: list[str], mark: str) -> bool:
+    """`csv.Sniffer` is no help here: a title or a footer misleads it, and so do decimal commas."""
+    try:
+        widths = Counter(map(len, csv.reader(lines, delimiter=mark)))
+    except csv.Error:
+        return False
+    return any(width > 1 and 2 * count > widths.total() for width, count in widths.items())
