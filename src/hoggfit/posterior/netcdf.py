@@ -28,37 +28,33 @@ _TERM_FIELDS = (
 
 
 class _Group:
-    """Writes netCDF-4 through h5py, whose dimension scales are netCDF's dimensions."""
+    """A group of an h5netcdf file, whose variables start with the chain and the draw."""
 
-    def __init__(self, file: h5py.File, name: str, shape: tuple[int, int]) -> None:
-        self._group, self._shape = file.create_group(name, track_order=True), shape
+    def __init__(self, file: Any, name: str, shape: tuple[int, int]) -> None:
+        self._group, self._shape = file.create_group(name), shape
         self._sample = [
             self.dimension(axis, np.arange(size)) for axis, size in zip(("chain", "draw"), shape, strict=True)
         ]
 
     def _free(self, name: str) -> str:
         name = unicodedata.normalize("NFC", storable(name))
-        while name in self._group:
+        while name in self._group.variables:
             name += "_"
         return name
 
-    def dimension(self, name: str, labels: Any) -> h5py.Dataset:
-        text = {} if isinstance(labels, np.ndarray) else {"dtype": h5py.string_dtype()}
-        labels = [label.replace("\0", "␀") for label in labels] if text else labels
-        scale = self._group.create_dataset(name := self._free(name), data=labels, **text)
-        scale.make_scale(name)
-        return scale
+    def dimension(self, name: str, labels: Any) -> str:
+        if not isinstance(labels, np.ndarray):
+            labels = np.array([label.replace("\0", "␀") for label in labels], dtype=h5py.string_dtype())
+        self._group.dimensions[name := self._free(name)] = len(labels)
+        self._group.create_variable(name, (name,), data=labels)
+        return name
 
-    def variable(self, name: str, values: np.ndarray, *dimensions: h5py.Dataset) -> str:
+    def variable(self, name: str, values: np.ndarray, *dimensions: str) -> str:
         """`values` has the draws on its last axis. Returns the variable's path."""
-        variable = self._group.create_dataset(
-            self._free(name), (*self._shape, *values.shape[:-1]), values.dtype
-        )
-        by_chain = np.moveaxis(values, -1, 0).reshape(variable.shape, copy=False)
+        variable = self._group.create_variable(self._free(name), (*self._sample, *dimensions), values.dtype)
+        by_chain = np.moveaxis(values, -1, 0).reshape(*self._shape, *values.shape[:-1], copy=False)
         for chains in blocks(len(by_chain), 1 if values.size > _LARGE else len(by_chain)):
             variable[chains] = np.ascontiguousarray(by_chain[chains])
-        for axis, scale in enumerate([*self._sample, *dimensions]):
-            variable.dims[axis].attach_scale(scale)
         if name == "diverging":
             variable.attrs["dtype"] = "bool"  # how xarray marks a truth value
         return str(variable.name)
@@ -66,7 +62,9 @@ class _Group:
 
 def write(target: io.BytesIO, draws: Draws) -> dict[str, Any]:
     """Return the index by which `read` finds each quantity; fixed parameters stand in it as numbers."""
-    with h5py.File(target, "w", track_order=True) as file:
+    import h5netcdf  # a served model only reads, and does without it
+
+    with h5netcdf.File(target, "w") as file:
         shape = draws.diverging.shape
         posterior, stats = _Group(file, "posterior", shape), _Group(file, "sample_stats", shape)
         places = {
@@ -99,6 +97,7 @@ def write(target: io.BytesIO, draws: Draws) -> dict[str, Any]:
 
 
 def read(path: Path, index: dict[str, Any]) -> Draws:
+    """The index holds each variable's HDF5 path, so h5py will do. It is six times as quick as h5netcdf."""
     # Given a path, HDF5 locks the file, and refuses one that this process has open with other flags.
     with path.open("rb") as opened, h5py.File(opened, "r") as file:
         diverging = file["sample_stats/diverging"][()].astype(bool)
