@@ -23,6 +23,7 @@ _SETTLED = 0.5  # a move that ends the search, in posterior standard deviations
 _FIRST_SD = 0.3  # of a grouping, as a share of its prior's scale
 _JITTER_BUDGET = 300_000  # nanoseconds
 _STRETCHES = 24  # the most directions to lengthen between crossed groupings
+_PROBE = 3  # how far along each of them the curvature is measured
 _SOFT = 0.5  # the curvature, in whitened coordinates, below which a direction is lengthened
 _TRUSTED = (0.1, 10)  # how far a measured curvature may correct the expected one
 
@@ -122,11 +123,12 @@ def _climb(density: Density, jitter: Floats, scales: Floats) -> tuple[Floats, fl
 
 def refine(centre: Centre) -> Centre:
     """Correct the expected curvature with the density's own, measured a standard deviation each way."""
-    density, a = centre.density, centre.density.arrangement
+    density, arrangement = centre.density, centre.density.arrangement
+    size, dimension, own = arrangement.size, arrangement.dimension, slice(arrangement.small, arrangement.core)
     base = density.origin.copy()
-    if a.model.varying:
-        base[: a.size] = np.random.default_rng(0).standard_normal(a.size)
-        base[a.small : a.core] = 0
+    if arrangement.model.varying:
+        base[:size] = np.random.default_rng(0).standard_normal(size)
+        base[own] = 0
 
     def curvature_times(direction: Floats) -> Floats:
         with np.errstate(all="ignore"):
@@ -134,25 +136,26 @@ def refine(centre: Centre) -> Centre:
         return change if np.isfinite(change).all() else direction
 
     def along(index: int, length: float) -> Floats:
-        return curvature_times(np.where(np.arange(a.dimension) == index, length, 0.0)) / length
+        return curvature_times(np.where(np.arange(dimension) == index, length, 0.0)) / length
+
+    def among_whitened(direction: Floats) -> Floats:
+        return curvature_times(np.pad(_PROBE * direction, (0, dimension - size)))[:size] / _PROBE
 
     scales = centre.scales.copy()
-    for index in [*range(a.size, a.dimension)] * 2:
+    for index in [*range(size, dimension)] * 2:
         scales[index] = max(along(index, scales[index])[index], 1.0) ** -0.5
-    own = slice(a.small, a.core)
-    measured = np.array([along(index, 1.0)[own] for index in range(a.small, a.core)]).reshape(a.free, a.free)
+    measured = np.array([along(index, 1.0)[own] for index in range(own.start, own.stop)])
+    measured = measured.reshape(arrangement.free, arrangement.free)
     sizes, directions = np.linalg.eigh((measured + measured.T) / 2)
     core_map = density.whitening.core_map.copy()
     core_map[:, own] = core_map[:, own] @ inverse_root(
         (directions * np.clip(sizes, *_TRUSTED)) @ directions.T
     )
     whitening = replace(density.whitening, core_map=core_map)
-    density = Density(a, whitening)
+    density = Density(arrangement, whitening)
     if whitening.is_crossed:
-        vectors, gains = _soft_directions(
-            lambda v: curvature_times(np.pad(3 * v, (0, a.dimension - a.size)))[: a.size] / 3, a.size
-        )
-        density = Density(a, replace(whitening, stretch_vectors=vectors, stretch_gains=gains))
+        vectors, gains = _soft_directions(among_whitened, size)
+        density = Density(arrangement, replace(whitening, stretch_vectors=vectors, stretch_gains=gains))
     return Centre(density, centre.log_mass, scales)
 
 

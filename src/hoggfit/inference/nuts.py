@@ -19,10 +19,10 @@ def sample_nuts(centre: Centre, settings: Settings) -> Samples:
     import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
-    a, whitening = centre.density.arrangement, centre.density.whitening
+    arrangement, whitening = centre.density.arrangement, centre.density.whitening
 
     def make_expand(*_: Any) -> Callable[[Floats], dict[str, Floats]]:
-        density = Density(a, whitening, prior_only=True)
+        density = Density(arrangement, whitening, prior_only=True)
 
         def expand(position: Floats) -> dict[str, Floats]:
             density(position)
@@ -32,12 +32,16 @@ def sample_nuts(centre: Centre, settings: Settings) -> Samples:
 
     def start(seed: Any) -> Floats:
         return centre.density.origin + 0.5 * centre.scales * np.random.default_rng(seed).standard_normal(
-            a.dimension
+            arrangement.dimension
         )
 
-    outputs = [np.dtype(float)], [(a.width,)], ["quantities"]
+    outputs = [np.dtype(float)], [(arrangement.width,)], ["quantities"]
     compiled = from_pyfunc(
-        a.dimension, lambda: Density(a, whitening), make_expand, *outputs, make_initial_point_fn=start
+        arrangement.dimension,
+        lambda: Density(arrangement, whitening),
+        make_expand,
+        *outputs,
+        make_initial_point_fn=start,
     )
     tune = _TUNE if settings.tune is None else max(settings.tune, 10)
     running = nutpie.sample(
@@ -45,7 +49,7 @@ def sample_nuts(centre: Centre, settings: Settings) -> Samples:
         draws=settings.draws * settings.thin,
         tune=tune,
         chains=settings.chains,
-        cores=core_count() if a.cost > _WORTH_THREADS else 1,
+        cores=core_count() if arrangement.cost > _WORTH_THREADS else 1,
         seed=int(settings.generators(1)[0].integers(2**31)),
         target_accept=0.99,
         maxdepth=8,
@@ -59,7 +63,7 @@ def sample_nuts(centre: Centre, settings: Settings) -> Samples:
         running.cancel()
         raise
     kept = trace["posterior"]["quantities"].to_numpy()[:, settings.thin - 1 :: settings.thin]
-    values = np.ascontiguousarray(kept.reshape(-1, a.width).T)
+    values = np.ascontiguousarray(kept.reshape(-1, arrangement.width).T)
     diverging = (
         trace["sample_stats"]["diverging"].to_numpy().reshape(settings.chains, -1, settings.thin).any(axis=2)
     )
@@ -67,4 +71,4 @@ def sample_nuts(centre: Centre, settings: Settings) -> Samples:
         "tune": tune,
         "gradients_per_draw": float(trace["sample_stats"]["n_steps"].mean()) * settings.thin,
     }
-    return Samples(*a.split(values), values[-1], diverging, notes)
+    return Samples(*arrangement.split(values), values[-1], diverging, notes)

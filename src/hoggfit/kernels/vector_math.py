@@ -105,8 +105,8 @@ def digamma(x: float) -> float:
     r = 1.0 / z
     w = r * r
     series = w * (1 / 12 - w * (1 / 120 - w * (1 / 252 - w * (1 / 240 - w * (1 / 132 - w * (691 / 32760))))))
-    product, slope = _rising_product(x)
-    return where(x < 0.0, math.nan, log(z) - 0.5 * r - series - where(small, slope / product, 0.0))
+    product, derivative = _rising_product(x)
+    return where(x < 0.0, math.nan, log(z) - 0.5 * r - series - where(small, derivative / product, 0.0))
 
 
 @inline_in_order
