@@ -84,12 +84,12 @@ def test_hdi_equals_arviz():
     np.testing.assert_allclose(np.transpose(hdi(draws, 0.94)), array_stats.hdi(draws, 0.94))
 
 
-def test_prior_sensitivity_is_close_to_arviz():
+def test_prior_sensitivity_equals_arviz():
     draws = np.random.default_rng(0).normal(1, 0.7, 40_000)
     log_prior = -0.5 * draws**2
     weights = [special.softmax((power - 1) * log_prior)[None] for power in (0.99, 1.01)]
     expected = array_stats.power_scale_sense(draws[None], *weights, 0.99, 1.01)
-    assert prior_sensitivity(draws[None], log_prior)[0] == pytest.approx(expected, rel=0.02)
+    assert prior_sensitivity(draws[None], log_prior)[0] == pytest.approx(expected, rel=1e-3)
 
 
 def test_residual_tests_equal_statsmodels_and_scipy():
@@ -100,6 +100,11 @@ def test_residual_tests_equal_statsmodels_and_scipy():
     assert tails_test(residuals)[1] == pytest.approx(
         stats.kurtosistest(residuals, alternative="greater").pvalue
     )
+
+
+def test_two_narrow_humps_are_not_heavy_tails():
+    residuals = np.resize([1.0, -1.0], 400) + 0.1 * np.random.default_rng(0).normal(size=400)
+    assert tails_test(residuals) == pytest.approx((stats.kurtosis(residuals), 1.0))
 
 
 def test_stacking_finds_the_planted_mix_and_survives_twins():

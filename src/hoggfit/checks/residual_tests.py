@@ -35,7 +35,10 @@ def fan_test(residuals: Floats, X: Floats) -> float | None:
 
 
 def tails_test(residuals: Floats) -> tuple[float | None, float | None]:
-    """Return the excess kurtosis, and Anscombe & Glynn's (1983) one-sided p-value that it is above 0."""
+    """Return the excess kurtosis, and Anscombe & Glynn's (1983) one-sided p-value that it is above 0.
+
+    `scipy.stats.kurtosistest` is slow to import, and finds heavy tails in residuals with two narrow humps.
+    """
     n, squares = float(len(residuals)), (residuals - residuals.mean()) ** 2
     if n < 8 or not squares.any():
         return None, None

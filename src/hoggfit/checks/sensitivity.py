@@ -1,4 +1,4 @@
-"""Prior sensitivity by power-scaling (Kallioinen et al. 2024)."""
+"""Prior sensitivity by power-scaling (Kallioinen et al. 2024), as in arviz_stats, which is slow to import."""
 
 from collections.abc import Mapping
 
