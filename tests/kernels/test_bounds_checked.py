@@ -36,7 +36,7 @@ STRUCTURES = {
 
 def fit_structure(name):
     """Samples, and runs the diagnostics and LOO."""
-    record = fit(every_response(ROWS), *STRUCTURES[name], draws=200).record
+    record = fit(every_response(ROWS), *STRUCTURES[name], draws=200).summary()
     assert np.isfinite([record["elpd_loo"], record["rhat_max"], record["ess_min"]]).all()
 
 

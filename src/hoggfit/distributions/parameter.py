@@ -34,7 +34,7 @@ class Parameter:
         if self.own_prior_scale:
             return self.own_prior_scale(scales)
         prior = self.default_prior(scales)
-        middle = prior.canonical()[1] + prior.is_bounded * min(prior.canonical()[2], prior.upper / 2)
+        middle = prior.canonical().location + prior.is_bounded * min(prior.canonical().scale, prior.upper / 2)
         centre = float(self.link.forward(middle))
         unit = scales.spread if self.kind == "place" else 1.0
         return PriorScale.held_in(centre, Prior("Normal", (centre, unit)), unit)

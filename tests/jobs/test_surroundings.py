@@ -48,7 +48,7 @@ def test_an_old_file_store_is_left_alone(scratch, monkeypatch):
 def test_a_fit_loads_while_arviz_has_it_open(root, tmp_path):
     import arviz
 
-    folder = shutil.copytree(root / "tests" / "engine" / "stored" / "v1-continuous", tmp_path / "fit")
+    folder = shutil.copytree(root / "tests" / "posterior" / "stored" / "v1-continuous", tmp_path / "fit")
     with arviz.from_netcdf(folder / "idata.nc") as tree:
         np.testing.assert_array_equal(
             tree["posterior"]["Intercept"], api.load(folder).parameters["Intercept"]
