@@ -159,6 +159,14 @@ def test_a_thin_segment_with_two_values_is_not_taken_for_binary(scratch):
     assert all("normal" in segment["models"] for segment in summary["segments"].values())
 
 
+def test_it_is_read_as_the_other_segments_are(scratch, rng):
+    frame = line_table(200, groups=("many", "two"))
+    frame["y"] = rng.poisson(1.2, 200).clip(max=np.where(frame["g"] == "two", 1, 99))
+    summary = train(saved(frame), "y ~ x", "--by", "g")
+    assert [segment["best"] for segment in summary["segments"].values()] == ["poisson"] * 2
+    assert [each["checks_pass"] for each in (*summary["segments"].values(), summary)] == [True, False, False]
+
+
 def test_what_is_wrong_with_every_segment_stops_the_job(scratch):
     words = ["train", "--data", saved(line_table(2100)), "--formula"]
     hoggfit(*words, "y ~ xx", "--by", "g").refused('no column "xx"')

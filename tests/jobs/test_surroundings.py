@@ -13,7 +13,7 @@ from harness import QUICK, all_runs, hoggfit, line_table, run, saved, scored, tr
 
 import hoggfit as api
 from hoggfit import files, memory
-from hoggfit.model import trace
+from hoggfit.kernels import trace
 from hoggfit.tracking.database import file_uri
 
 
@@ -85,10 +85,10 @@ def test_memory_that_runs_out_unforeseen_is_one_message(scratch, monkeypatch):
     assert all_runs()[-1].info.status == "FAILED"
 
 
-@pytest.mark.parametrize("name", ["formula/expression.py", "model/tape.py", "families/gamma.py"])
+@pytest.mark.parametrize("name", ["formula/expression.py", "kernels/tape.py", "distributions/families/gamma.py"])
 def test_cached_tapes_follow_the_code_that_makes_them(root, tmp_path, monkeypatch, name):
     package = shutil.copytree(root / "src" / "hoggfit", tmp_path / "hoggfit")
-    monkeypatch.setattr(trace, "__file__", str(package / "model" / "trace.py"))
+    monkeypatch.setattr(trace, "__file__", str(package / "kernels" / "trace.py"))
     before = trace._library_key.__wrapped__()
     (package / name).write_text("# edited")
     assert trace._library_key.__wrapped__() != before
