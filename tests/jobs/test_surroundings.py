@@ -85,7 +85,9 @@ def test_memory_that_runs_out_unforeseen_is_one_message(scratch, monkeypatch):
     assert all_runs()[-1].info.status == "FAILED"
 
 
-@pytest.mark.parametrize("name", ["formula/expression.py", "kernels/tape.py", "distributions/families/gamma.py"])
+@pytest.mark.parametrize(
+    "name", ["formula/expression.py", "kernels/tape.py", "distributions/families/gamma.py"]
+)
 def test_cached_tapes_follow_the_code_that_makes_them(root, tmp_path, monkeypatch, name):
     package = shutil.copytree(root / "src" / "hoggfit", tmp_path / "hoggfit")
     monkeypatch.setattr(trace, "__file__", str(package / "kernels" / "trace.py"))
