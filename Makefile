@@ -53,7 +53,7 @@ survey: setup
 	$(BIN)/python benchmarks/survey.py $(ARGS)
 
 defaults: setup
-	$(BIN)/python benchmarks/defaults.py $(ARGS)
+	$(BIN)/python tests/defaults.py $(ARGS)
 
 nights: setup
 	$(BIN)/python benchmarks/nights.py $(ARGS)

@@ -19,7 +19,10 @@ from hoggfit.workflow.problem import prepare
 
 type Case = dict[str, Any]
 
-FEATURES = ("dispersion", "link")  # those of more_cases.json that hoggfit has
+FEATURES = (  # those of more_cases.json that hoggfit has
+    *("dispersion", "link", "censored", "truncated", "zero_inflated", "hurdle", "inflated_beta"),
+    *("beta_binomial", "tweedie", "ordinal"),
+)
 # The sources' own priors, for the cases whose answers depend on them.
 PRIORS = {
     "kilpisjarvi": "Intercept ~ Normal(9.31290322580645, 100); x ~ Normal(0, 0.0333333333333333)",
@@ -39,8 +42,13 @@ class Outcome:
         """Ours and theirs, for each coefficient that has an outside standard error."""
         ours = self.fit.summary()["parameters"]
         theirs = {name: value for name, value in self.case["coefficients"].items() if value["se"]}
-        for key, coefficients in (self.case.get("other") or {}).items():
-            if match := re.fullmatch(r"log_(\w+)_coefficients", key):
+        other = self.case.get("other") or {}
+        theirs |= {f"threshold[{name}]": value for name, value in other.get("thresholds", {}).items()}
+        theirs |= {"Intercept": other["intercept_for_log_mean"]} if "intercept_for_log_mean" in other else {}
+        if self.case.get("feature"):
+            theirs |= {name: other[name] for name in ours.keys() & other.keys()}
+        for key, coefficients in other.items():
+            if match := re.fullmatch(r"(?:log_)?(\w+)_coefficients", key):
                 theirs |= {f"{match[1]}~{name}": value for name, value in coefficients.items()}
         return {name: (ours.get(name) or ours[f"{name}~Intercept"], value) for name, value in theirs.items()}
 
@@ -65,6 +73,9 @@ class Outcome:
 
 def read_cases(folder: Path) -> dict[str, Case]:
     cases, more = (json.loads((folder / name).read_text()) for name in ("cases.json", "more_cases.json"))
+    for case in more:
+        if actuarial := case["other"].pop("exposure_as_weight", None):  # as hoggfit takes an exposure
+            case["coefficients"], case["other"] = actuarial.pop("coefficients"), actuarial
     return {case["name"]: case for case in [*cases, *(each for each in more if each["feature"] in FEATURES)]}
 
 
@@ -78,12 +89,16 @@ def options_of(case: Case) -> FitOptions:
     traits = ["heteroscedastic"] * ("sigma_formula" in extra) + ["hierarchical"] * ("|" in formula)
     likelihood = "normal" if case["family"] == "buhlmann_straub" else case["family"]
     priors = [PRIORS.get(case["name"]), "sigma = 0" if extra.get("residual_sigma") is False else None]
+    kinds = (case.get("other") or {}).get("censoring", {})
+    limits = {f"{side}_censored": f"{extra['censoring_column']}={side}" for side in {"left", "right"} & set(kinds)}
     return FitOptions(
         formula,
         models="+".join(traits if traits and likelihood == "normal" else [likelihood, *traits]),
         prior="; ".join(filter(None, priors)) or None,
         link=extra["link"] if case.get("feature") == "link" else None,
         **{role: extra.get(role) for role in ("exposure", "trials", "weights", "se")},
+        **{name: extra.get(name) for name in ("interval_end", "truncated_below")},
+        **limits,
     )
 
 

@@ -19,8 +19,9 @@ from hoggfit.errors import InputError
 from hoggfit.files import read_json, write_json
 from hoggfit.posterior import Fit, Stack
 from hoggfit.posterior.estimated import Sampled
-from hoggfit.posterior.predicting import Predicts, Source, as_table, make_room
+from hoggfit.posterior.predicting import Kind, Predicts, Source, as_table, make_room
 from hoggfit.posterior.rows import keyed_generator
+from hoggfit.posterior.scoring import SCORES, level_columns
 from hoggfit.posterior.store import DOCUMENT
 from hoggfit.table import Table
 
@@ -128,17 +129,28 @@ class Segments(Predicts):
                 if name not in added:
                     added[name] = status if name == "pred_status" else np.full(table.n_rows, np.nan)
                 added[name][rows] = values
-        frame = table.to_frame()
+        # Each batch gets the same columns, whichever segments it has. A level that a model lacks has no chance.
+        chances = {name: np.zeros(table.n_rows) for name in level_columns(self.members[0])}
+        is_ranked = np.any(
+            [~np.isnan(added[name]) for name in chances if name in added] or [codes < -1], axis=0
+        )
+        chances = {
+            n: np.where(is_ranked, np.nan_to_num(added.pop(n, zeros)), np.nan) for n, zeros in chances.items()
+        }
+        scores = {name: added.pop(name) for name in SCORES if name in added}
+        frame, added = table.to_frame(), added | chances | scores
         return pd.concat([make_room(frame), pd.DataFrame(added, index=frame.index)], axis=1)
 
-    def simulate(self, data: Source, weighted: bool = False) -> Iterator[tuple[Any, Floats]]:
+    def simulate(
+        self, data: Source, weighted: bool = False, kind: Kind = "true"
+    ) -> Iterator[tuple[Any, Floats]]:
         """Yield the positions and draws of the rows that have a model, a segment at a time."""
         table, count = as_table(data), self.n_draws
         for label, rows in self.route(table).items():
             model = self.models[label]
             # All segments were sampled from one seed, so their draws move together until shuffled apart.
             order = keyed_generator(f"segment {label}").permutation(model.n_draws)[:count]
-            for block, draws in model.simulate(table.take(rows), weighted):
+            for block, draws in model.simulate(table.take(rows), weighted, kind):
                 yield rows[block], draws[:, order]
 
     def _codes(self, table: Table) -> Ints:

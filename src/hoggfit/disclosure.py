@@ -12,7 +12,10 @@ from hoggfit.documents import Json
 from hoggfit.posterior.store import DRAWS, read_document, write_document
 
 _TOP = ("format_version", "hoggfit", "name", "prob", "specification", "priors", "tape", "draws")
-_ENCODING = ("formula", "roles", "variables", "success", "failure", "missing", "step", "ranks", "is_rate")
+_ENCODING = (
+    *("formula", "roles", "limits", "variables"),
+    *("success", "failure", "missing", "step", "ranks", "is_rate"),
+)
 _MEASURE = ("kind", "levels", "habit")  # of the response, exposure, trials, weights and known errors
 _RECORD = (
     *("mean_exists", "mean_withheld", "curve_solution", "training_digest", "balance"),

@@ -16,11 +16,16 @@ class StoredByName:
     name: str
 
     @classmethod
-    def named(cls, name: str) -> Self:
+    def named(cls, stored: Any) -> Self:
         raise NotImplementedError
 
+    @property
+    def stored(self) -> str | Json:
+        """Its name, or a document with that and its settings."""
+        return self.name
+
     def __eq__(self, other: object) -> bool:
-        return type(self) is type(other)
+        return isinstance(other, type(self)) and self.stored == other.stored
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -55,7 +60,7 @@ def to_json(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, StoredByName):
-        return value.name
+        return value.stored
     if isinstance(value, Mapping):
         return {str(key): to_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple | frozenset):

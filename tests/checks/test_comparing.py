@@ -108,7 +108,7 @@ def test_models_of_log_y_are_scored_on_ys_scale():
     logged = fit(data, "log(gamma) ~ x")
     climbed = ladder(data, "gamma ~ x + (1 | g)", family="gamma")
     assert (
-        list(climbed.fits)[:3] == ["gamma", "log_y", "student_t+log_y"]
+        list(climbed.fits)[:4] == ["gamma", "gamma+heteroscedastic", "log_y", "student_t+log_y"]
         and climbed.best == "gamma+hierarchical"
     )
     assert climbed.fits["log_y"].summary()["elpd_loo"] == pytest.approx(logged.summary()["elpd_loo"])

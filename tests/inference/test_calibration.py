@@ -3,7 +3,7 @@
 import pytest
 from calibrate import PLANTED, SETUPS, picks, ranks, smallest_p, threshold
 
-from hoggfit.inference import density
+from hoggfit.distributions.prior import Prior
 
 SLICE = ["student_t", "negative_binomial", "few groups"]
 LIMIT = threshold([SETUPS[name] for name in SLICE])
@@ -17,13 +17,12 @@ def test_ranks_are_uniform(name):
 
 def test_a_wrong_jacobian_is_caught(monkeypatch):
     """Dividing a Gamma prior by its parameter is what leaving out the log transform's Jacobian does."""
-    right = density.prior_row
+    right = Prior.canonical
 
     def without_jacobian(prior):
-        shape, location, scale, index = right(prior)
-        return shape, location, scale, index - (prior.kind == "Gamma")
+        return right(prior)._replace(index=right(prior).index - (prior.kind == "Gamma"))
 
-    monkeypatch.setattr(density, "prior_row", without_jacobian)
+    monkeypatch.setattr(Prior, "canonical", without_jacobian)
     assert smallest_p(ranks(SETUPS["student_t"], 100)[0]) < LIMIT
 
 

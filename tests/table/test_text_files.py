@@ -179,8 +179,8 @@ def test_a_clean_file_loads_no_detector(tmp_path):
     (tmp_path / "data.csv").write_text(CLEAN + "5,a;b\n", encoding="utf-8")
     script = (
         "import sys, hoggfit.table.options; assert 'pandas' not in sys.modules;"
-        "from hoggfit.table import read_table; from hoggfit.formula import learn, parse;"
-        "learn(parse('größe ~ (1 | region)'), read_table('data.csv'));"
+        "from hoggfit.table import read_table;"
+        "table = read_table('data.csv'); table.column('größe'); table.labels('region');"
         "print({'charset_normalizer', 'python_calamine', 'scipy'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from defaults import STUDIES
-from hoggfit.formula.recording import recording_step
 from ladders import assert_recovers, estimate, every_response, fit, ladder, problem, verdict
 from scipy import optimize, stats
 
 from hoggfit.checks.comparison import clearly_better
+from hoggfit.design.recording import recording_step
 
 HOGG = ["ols", "normal", "heteroscedastic", "student_t"]
 

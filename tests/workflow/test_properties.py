@@ -103,7 +103,7 @@ def test_a_default_run_is_quiet_and_has_whole_scores(response, capfd):
 
 
 @pytest.mark.parametrize("family", [name for name, family in families().items() if family.is_discrete])
-def test_a_frequency_table_equals_its_expansion(family, tmp_path):
+def test_a_frequency_table_equals_its_expansion(family):
     rows = every_response(rows=3000, groups=4).assign(exposure=1.0, trials=6)
     rows = rows.assign(binomial=rows["binomial"].clip(upper=6))[[family, "c", "g", "exposure", "trials"]]
     counted, arguments = (
@@ -132,12 +132,12 @@ def test_a_frequency_table_equals_its_expansion(family, tmp_path):
         sum(draws.sum(axis=0) for _, draws in each.simulate(t, weighted=True)) for each, t in tables
     )
     assert [ours.mean(), ours.std()] == pytest.approx([theirs.mean(), theirs.std()], abs=0.08 * theirs.std())
-    ours, theirs = (each.summarise(table, each.predict(table)) for each, table in tables)
+    ours, theirs = (vars(each.summarise(table, each.predict(table))) for each, table in tables)
     assert ours == pytest.approx(theirs, rel=0.01)
 
-    ours, theirs = (gallery.model_order(each, each.training, tmp_path, None).charts for each in (short, long))
+    ours, theirs = (gallery.model_charts(each, each.training, None) for each in (short, long))
     assert ours.keys() == theirs.keys()
-    observed = [charts["ppc.png"].panels[0].marks[-1] for charts in (ours, theirs)]
+    observed = [charts["ppc"].panels[0].marks[-1] for charts in (ours, theirs)]
     np.testing.assert_allclose(*(mark.x if family == "bernoulli" else mark.y for mark in observed))
-    quantiles = [charts["residuals.png"].panels[0].marks[-1] for charts in (ours, theirs)]
+    quantiles = [charts["residuals"].panels[0].marks[-1] for charts in (ours, theirs)]
     np.testing.assert_allclose(quantiles[0].x, quantiles[1].x)

@@ -220,11 +220,11 @@ def test_logged_priors_stated_again_give_the_same_model(formula, model, prior):
     first = problem(every_response(), formula, models=model, prior=prior)
     spec = Recipe.parse(model)
     logged = first.builder.build(spec)
-    again = "; ".join(f"{name} ~ {text}" for name, text in logged.priors.items())
+    again = "; ".join(f"{name} ~ {text}" for name, text in logged.prior_texts.items())
     restated = problem(every_response(), formula, models=model, prior=again).builder.build(spec)
     assert restated.priors == logged.priors
     np.testing.assert_array_equal(restated.to_prior, logged.to_prior)
-    for ours, theirs in zip(restated.terms, logged.terms, strict=True):
+    for ours, theirs in zip(restated.varying, logged.varying, strict=True):
         np.testing.assert_array_equal(ours.centres, theirs.centres)
     for ours, theirs in zip(restated.free_priors, logged.free_priors, strict=True):
         assert ours.canonical()[1:] == pytest.approx(

@@ -1,19 +1,21 @@
 """Run every check on a fit."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from hoggfit.arrays import Bools, Floats
 from hoggfit.checks import sensitivity
 from hoggfit.checks.balance import balance
 from hoggfit.checks.calibration import calibration, pit_of, residual_of
+from hoggfit.checks.completion import expected_and_observed
 from hoggfit.checks.curvature import curves
 from hoggfit.checks.loo import Loo
 from hoggfit.checks.predictive import impossible_values, predictive_checks
-from hoggfit.checks.residual_tests import fan_and_tails, fan_test
+from hoggfit.checks.residual_tests import fan_and_tails, fan_test, skew_test, trend_test
 from hoggfit.checks.robust_errors import narrow_intervals
 from hoggfit.checks.row_figures import RowFigures, fitted_values, row_figures
 from hoggfit.checks.serial import serial_correlation
@@ -49,7 +51,8 @@ def assess(
     counts = np.ones(design.n_rows) if repeats is None else repeats
     elpd = loo.elpd + figures.to_own_scale
     if fit.likelihood.step and not family.is_discrete:
-        elpd = np.minimum(elpd, -np.log(fit.likelihood.step))  # a step's probability is at most 1
+        is_by_step = design.is_exact & ~np.isin(np.asarray(design.y), fit.likelihood.masses)
+        elpd = np.minimum(elpd, -np.log(fit.likelihood.step) * is_by_step)  # a probability is at most 1
     pit = pit_of(figures.cdf)
     residuals = residual_of(pit)
     columns = {"line": design.lines, "key": design.row_keys(), "elpd_loo": elpd * counts}
@@ -66,21 +69,29 @@ def assess(
     chosen = fit.likelihood.observations(design)
     observations, judged = design.take(chosen), pit_of(figures.cdf[chosen])
     # Spreading a rounded value over its step would only blur a pattern. A count needs it, to look Normal.
-    steady = judged if family.is_discrete else figures.cdf.mean(axis=1)
+    has_jumps = family.is_discrete or family.support.atoms or fit.likelihood.limits.is_censored
+    steady = judged if has_jumps else figures.cdf.mean(axis=1)
     serial, bends = _patterns(fit, observations, residual_of(steady), trusted[chosen])
     calibrated, statistics = calibration(judged, fit.prob), predictive_checks(fit, observations, support)
-    moved = sensitivity.by_parameter(fit.draws, model.scalars)
+    moved = sensitivity.by_parameter(fit.draws, model)
     driven = sorted(
         (name for name in moved if moved[name] > sensitivity.THRESHOLD), key=lambda name: -moved[name]
     )
-    is_count = family.is_discrete and family.support != YES_OR_NO
-    dispersion = float(np.average(figures.pearson, weights=counts)) if is_count else None
+    is_count = family.is_discrete and family.support != YES_OR_NO and not family.levels
+    squares = residuals**2 if fit.likelihood.limits else figures.pearson
+    dispersion = float(np.average(squares, weights=counts)) if is_count else None
     farthest_first = design.lines[is_outlier][np.argsort(-figures.pearson[is_outlier], kind="stable")]
     checks = Checks(
         **vars(calibrated),
         predictive=statistics,
         impossible=impossible_values(fit, observations, support),
-        balance=balance(design, fitted, figures.variance, repeats, family.is_discrete and is_counted)
+        balance=balance(
+            design,
+            *expected_and_observed(fit, design, fitted),
+            figures.variance,
+            repeats,
+            family.is_discrete and is_counted,
+        )
         if fit.has_mean
         else None,
         serial=serial,
@@ -99,7 +110,7 @@ def assess(
             for row in np.argsort(-loo.influence, kind="stable")[:_INFLUENTIAL]
         ],
         dispersion=dispersion,
-        separated=_separating(fit, design, fitted) if family.is_discrete else None,
+        separated=_separating(fit, design, fitted) if family.is_discrete and not family.levels else None,
         metrics={
             "loo_pit_distance": calibrated.pit_distance,
             "loo_coverage": calibrated.at(fit.prob).observed,
@@ -111,23 +122,44 @@ def assess(
             "influence_max": loo.influence.max(),
         },
     )
-    tests = _residual_tests(fit, observations, residual_of(judged))
+    tests = _residual_tests(
+        fit, observations, residual_of(judged), None if figures.zero is None else figures.zero[chosen]
+    )
     return Assessment(pd.DataFrame(columns, copy=False), float(counts @ (loo.lpd - loo.elpd)), checks, tests)
 
 
-def _residual_tests(fit: Fit, design: Design, residuals: Floats) -> ResidualTests:
-    """A fan is looked for along the columns that a varying dispersion would follow."""
-    if (dispersion := fit.family.dispersion) is None:
-        return ResidualTests()
-    X = (design.predictors.get(dispersion.name) or implied_predictor(design, implied_columns(design))).X
-    return fan_and_tails(residuals, X) if fit.family.scale else ResidualTests(fan_test(residuals, X))
+def _residual_tests(fit: Fit, design: Design, residuals: Floats, zeros: Floats | None) -> ResidualTests:
+    """A parameter is tested along the columns that it would follow. `zeros` are the chances of one."""
+
+    def columns(name: str) -> Floats:
+        return (design.predictors.get(name) or implied_predictor(design, implied_columns(design))).X
+
+    family, tests = fit.family, ResidualTests()
+    if family.dispersion:
+        X = columns(family.dispersion.name)
+        own = ~np.isin(np.asarray(design.y), fit.likelihood.atoms if family.zero_parameter else ())
+        if not own.all():  # the zeros have another part of the model to themselves
+            X, residuals = X[own], residual_of(_beyond_zeros(residuals, zeros)[own])
+        tests = fan_and_tails(residuals, X) if family.scale else ResidualTests(fan_test(residuals, X))
+    if zeros is not None and family.zero_parameter:
+        excess = ((design.y == 0) - zeros) / np.sqrt(np.clip(zeros * (1 - zeros), 0.01, None))
+        tests = replace(tests, zeros_p=trend_test(excess, columns(family.zero_parameter.name)))
+    return replace(tests, skew_z=skew_test(residuals))
+
+
+def _beyond_zeros(residuals: Floats, zeros: Floats | None) -> Floats:
+    """Return the PIT among the values above 0."""
+    return (special.ndtr(residuals) - zeros) / (1 - zeros) if zeros is not None else special.ndtr(residuals)
 
 
 def _at_a_bound(fit: Fit, model: Model) -> Iterator[str]:
     """Yield the parameters that press against a limit of their prior, which power-scaling cannot see."""
-    names = [*(name for linear in model.linears for name in linear.names), *model.scalars]
+    names = [
+        *(name for linear in model.linears for name in linear.names),
+        *map(fit.draws.reported, model.scalars),
+    ]
     for name, prior in zip(names, model.priors, strict=True):
-        if isinstance(prior, Prior):
+        if isinstance(prior, Prior) and prior.is_bounded:
             figures, limits = fit.record.parameters[name], {prior.lower, prior.upper} - {prior.floor}
             if any(abs(figures.mean - limit) < _PRESSED * figures.sd for limit in limits):
                 yield name

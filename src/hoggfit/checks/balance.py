@@ -15,11 +15,10 @@ _HOPELESS = 1000.0  # times too large or too small
 
 @np.errstate(all="ignore")
 def balance(
-    design: Design, fitted: Floats, variance: Floats, repeats: Floats | None, among_counts: bool
+    design: Design, fitted: Floats, y: Floats, variance: Floats, repeats: Floats | None, among_counts: bool
 ) -> Balance:
     """Standard errors come from the residuals, since a wrong likelihood would misjudge its own."""
-    assert design.y is not None
-    y, weights = design.y, design.data.get("weights", np.ones(design.n_rows))
+    weights = design.data.get("weights", np.ones(design.n_rows))
     squared_weights = weights**2 / (1 if repeats is None else repeats)
     limit = np.ptp(y)  # a wild prediction must not excuse itself by its own residual
     squares = squared_weights * np.fmin(np.abs(y - fitted), limit) ** 2

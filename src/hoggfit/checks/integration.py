@@ -71,7 +71,7 @@ def _conditional(rows: RowDraws, tape: Tape, terms: list[int], members: Ints) ->
     fine, coarse = (_log_sum((others + each[0])[::step]) - _log_sum(others[::step]) for step in (1, 2))
     some = slice(None, None, max(1, rows.draws.count // _CDF_DRAWS))
     few = (
-        {name: values[0][..., some] for name, values in linear.items()},
+        {name: np.broadcast_to(values[0], grid.shape)[:, some] for name, values in linear.items()},
         {n: v[some] for n, v in scalars.items()},
     )
     values = rows.likelihood.values(*few, {name: values[0] for name, values in data.items()})

@@ -36,12 +36,14 @@ def predictive_checks(fit: Fit, design: Design, support: Support) -> dict[str, S
     def work(block: slice) -> Floats:
         with np.errstate(all="ignore"):
             values = rows.values(sample[block])
-            replicated = family.simulate(values, keyed_generator("replicates", block.start))
+            limits, rng = rows.likelihood.limits, keyed_generator("replicates", block.start)
+            replicated = limits.simulate(family, values, rng)
             both = np.stack(
-                [np.broadcast_to(rows.data["y"][sample[block], None], replicated.shape), replicated]
+                [limits.completed(family, values, rows.data["y"][sample[block], None], rng), replicated]
             )
-            centre = family.centre(values)
-            sizes = np.abs(both - centre) / family.spread(values)
+            sizes = np.abs(both - family.centre(values)) / family.spread(values)
+            if family.zero_parameter:
+                sizes[family.support.is_atom(both)] = 0.0
             is_zero = (below_zero < both) & (both <= at_zero)
             sums = [each.sum(axis=1) for each in (sizes**2, sizes, is_zero, both <= small)]
             return np.array([*sums, both.min(axis=1), both.max(axis=1)])
@@ -50,9 +52,9 @@ def predictive_checks(fit: Fit, design: Design, support: Support) -> dict[str, S
     squares, sizes, zeros, smalls = parts[:, :4].sum(axis=0) / len(sample)
     extremes = transform.inverse(np.array([parts[:, 4].min(axis=0), parts[:, 5].max(axis=0)]))
     statistics = {"spread": np.sqrt(squares), "tails": np.sqrt(squares) / np.where(sizes > 0, sizes, np.nan)}
-    if family.support != YES_OR_NO:
+    if family.support != YES_OR_NO and not family.levels:
         statistics["minimum"], statistics["maximum"] = extremes if transform.increasing else extremes[::-1]
-    if family.is_discrete or (support.lower == 0 and (design.y == 0).any()):
+    if (family.is_discrete and not family.levels) or (support.lower == 0 and (design.y == 0).any()):
         statistics["zeros"] = zeros
     if small:
         # A wide count model can match the zeros by promising far too many of the counts just above them.
@@ -76,10 +78,10 @@ def _compare(name: str, data: Floats, replicated: Floats) -> Statistic:
 
 def impossible_values(fit: Fit, design: Design, support: Support) -> Impossible:
     rows, family = fit.row_draws(design, _RANGE_DRAWS), fit.family
-    transform, sample = rows.likelihood.transform, _sample(rows, _RANGE_ROWS)
+    sample = _sample(rows, _RANGE_ROWS)
     # A transform with no values beyond a bound, as a root has none below 0, sends that bound to infinity.
     beyond = np.nextafter([support.lower, support.upper], [-np.inf, np.inf])
-    lower, upper = np.sort(transform.forward_or_beyond(beyond))
+    lower, upper = np.sort(rows.likelihood.modelled_value(beyond))
     if family.is_discrete:
         lower, upper = np.round([lower, upper], 9)
     outside = np.zeros((2, design.n_rows))

@@ -29,13 +29,25 @@ def orthonormal(X: Floats) -> Floats:
 
 def fan_test(residuals: Floats, X: Floats) -> float | None:
     """Return the p-value of Koenker's Breusch-Pagan test: do squared residuals follow the predictors?"""
-    some = enough_rows(len(residuals))
-    basis, squares = orthonormal(X[some]), residuals[some] ** 2
-    squares = squares - squares.mean()
-    if not basis.shape[1] or not squares.any():
+    return trend_test(residuals**2, X)
+
+
+def trend_test(values: Floats, X: Floats) -> float | None:
+    """Return the p-value of the score test that the values follow the predictors."""
+    some = enough_rows(len(values))
+    basis, values = orthonormal(X[some]), values[some] - values[some].mean()
+    if not basis.shape[1] or not values.any():
         return None
     return float(
-        special.chdtrc(basis.shape[1], len(squares) * np.sum((squares @ basis) ** 2) / (squares @ squares))
+        special.chdtrc(basis.shape[1], len(values) * np.sum((values @ basis) ** 2) / (values @ values))
+    )
+
+
+def skew_test(residuals: Floats) -> float | None:
+    """Return their skewness, in standard errors."""
+    centred = residuals[enough_rows(len(residuals))] - residuals.mean()
+    return (
+        float(np.mean((centred / centred.std()) ** 3) * np.sqrt(len(centred) / 6)) if centred.std() else None
     )
 
 

@@ -5,6 +5,7 @@ far each row, or each group, pulls a coefficient (the infinitesimal jackknife; G
 """
 
 from collections import Counter
+from functools import reduce
 
 import numpy as np
 from scipy import sparse, special
@@ -74,16 +75,14 @@ def _coefficients(fit: Fit, rows: RowDraws) -> list[str]:
 
 
 def _scores(fit: Fit, rows: RowDraws, block: slice) -> dict[str, Floats]:
-    """Return the slope of each row's log-likelihood by each linear predictor of its location."""
-    locations = rows.likelihood.locations
+    """Return the slope of each row's log-likelihood by each linear predictor and each shared parameter."""
+    names = (*rows.likelihood.predictors, *rows.likelihood.scalars)
     pieces = rows.blocks(np.arange(block.start, block.stop), times=2)
     linear, scalars, data = rows.inputs(
         np.concatenate(pieces), np.hstack([rows.linear(each) for each in pieces])
     )
-    slopes = fit.tape.replay(
-        fit.tape.outputs[1 : 1 + len(locations)], linear=linear, scalar=scalars, data=data
-    )
-    return {name: np.nan_to_num(slope) for name, slope in zip(locations, slopes, strict=True)}
+    slopes = fit.tape.evaluate(slice(1, None), linear=linear, scalar=scalars, data=data)
+    return {name: np.nan_to_num(slope) for name, slope in zip(names, slopes, strict=True)}
 
 
 class _Pulls:
@@ -95,6 +94,7 @@ class _Pulls:
         self._population = {
             name: part.values[:, half] @ weights for name, part in fit.draws.coefficients.items()
         }
+        self._scalars = {name: values[half] @ weights for name, values in fit.draws.scalars.items()}
         self._effects = [
             (
                 term.predictor,
@@ -106,12 +106,12 @@ class _Pulls:
     def of(self, block: slice, scores: dict[str, Floats]) -> Floats:
         """Return (rows, coefficients), in posterior sds."""
         terms = list(zip(self._rows.groups, self._effects, strict=True))
-        covariances = {
+        covariances = self._scalars | {
             name: linear_predictor(
                 self._rows.predictors[name].X[block],
                 self._population[name],
                 [(g.Z[block], g.codes[block], effects) for g, (own, effects) in terms if own == name],
             )
-            for name in scores
+            for name in self._population
         }
-        return np.sum([scores[name] * covariances[name] for name in scores], axis=0)
+        return reduce(np.add, (scores[name] * covariances[name] for name in scores))

@@ -27,6 +27,7 @@ class RowFigures:
     to_own_scale: Floats  # turns a log score on the modelled scale into one of the response as recorded
     variance: Floats  # roughly, of the response on its own scale
     pearson: Floats  # the squared residual over the likelihood's variance
+    zero: Floats | None  # the chance of one, where that is modelled apart
     notes: dict[str, Floats]  # the family's own
 
 
@@ -69,6 +70,7 @@ def row_figures(fit: Fit, design: Design, loo: Loo) -> RowFigures:
         found.pop("to_own_scale"),
         found.pop("variance"),
         found.pop("pearson"),
+        found.pop("zero", None),
         notes=found,
     )
 
@@ -84,6 +86,7 @@ def _figures(fit: Fit, rows: RowDraws, loo: Loo, chosen: Ints) -> dict[str, Floa
     below, at = means = (weights * cdfs).sum(axis=2)
     # The ratio of a step's probability to its density, left out, is its plain mean under the full posterior.
     offsets = to_own_scale(likelihood, values, densities, rows.design.y[chosen], cdfs)
+    y = likelihood.limits.nearest(family, values, y)
     notes, root = family.row_notes(values, y), np.sqrt(rows.draws.count)
     errors = [
         np.linalg.norm(weights * (cdfs - means[..., None]), axis=2).max(axis=0) / PIT_ERROR,
@@ -91,13 +94,15 @@ def _figures(fit: Fit, rows: RowDraws, loo: Loo, chosen: Ints) -> dict[str, Floa
         *(note.std(axis=1) / root / _NOTE_ERROR for note in notes.values()),
     ]
     centre, scatter = family.centre(values), family.spread(values)
+    is_apart = family.support.is_atom(y) & (family.zero_parameter is not None)
     width = likelihood.transform.inverse(centre + scatter) - likelihood.transform.inverse(centre - scatter)
     return {
         "below": below,
         "at": at,
         "to_own_scale": log_mean_exp(offsets),
         "variance": (np.abs(width).mean(axis=1) / 2) ** 2,
-        "pearson": (((y - centre) / scatter) ** 2).mean(axis=1),
+        "pearson": np.where(is_apart, 0.0, ((y - centre) / scatter) ** 2).mean(axis=1),
+        **({"zero": family.cdf(values, family.support.lower).mean(axis=1)} if family.zero_parameter else {}),
         "error": np.fmax.reduce(errors),
         **{name: note.mean(axis=1) for name, note in notes.items()},
     }

@@ -1,26 +1,26 @@
 """Prior sensitivity by power-scaling (Kallioinen et al. 2024), as in arviz_stats, which is slow to import."""
 
-from collections.abc import Mapping
-
 import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats
 from hoggfit.distributions.prior import Prior
+from hoggfit.model.parts import Model
 from hoggfit.posterior.draws import Draws
 
 THRESHOLD = 0.05
 _POWERS = (0.99, 1.01)
 
 
-def by_parameter(draws: Draws, scalar_priors: Mapping[str, Prior | float]) -> dict[str, float]:
+def by_parameter(draws: Draws, model: Model) -> dict[str, float]:
     """A log-Normal prior is scaled as a Normal on the log, or even a flat one would seem to matter."""
     logged = [
         name
-        for name, prior in scalar_priors.items()
+        for name, prior in model.scalars.items()
         if isinstance(prior, Prior) and prior.kind == "LogNormal"
     ]
     log_prior = draws.log_prior + sum(np.log(draws.scalars[name]) for name in logged)
+    log_prior -= np.log(model.unit_factor(draws.scalars)) * bool(logged)
     named = {name: values for name, values in draws.parameters().items() if np.ptp(values)}
     moved = prior_sensitivity(np.array(list(named.values())).reshape(-1, draws.count), log_prior)
     return dict(zip(named, np.nan_to_num(moved).tolist(), strict=True))

@@ -35,6 +35,8 @@ class Design:
     predictors: dict[str, Predictor]
     common_status: Status = field(default_factory=dict)
     line_unit: str = "line"
+    ranges: Floats | None = None  # where each censored row's true value lies; see `StatedLimits`
+    window: Floats | None = None  # the values that could have been recorded
 
     @property
     def n_rows(self) -> int:
@@ -44,6 +46,14 @@ class Design:
     def sizes(self) -> Floats:
         """Each row's exposure or trials, or 1."""
         return self.data.get("exposure", self.data.get("trials", np.ones(self.n_rows)))
+
+    @property
+    def is_limited(self) -> bool:
+        return self.ranges is not None or self.window is not None
+
+    @property
+    def is_exact(self) -> Bools:
+        return np.ones(self.n_rows, dtype=bool) if self.ranges is None else np.isnan(self.ranges[:, 0])
 
     @property
     def locations(self) -> dict[str, Predictor]:
@@ -82,6 +92,8 @@ class Design:
             columns=take_rows(self.columns, rows),
             predictors={name: predictor.take(rows) for name, predictor in self.predictors.items()},
             common_status=take_rows(self.common_status, rows),
+            ranges=None if self.ranges is None else self.ranges[rows],
+            window=None if self.window is None else self.window[rows],
         )
 
     def refuse(self, bad: Bools, column: str, what: str, remedy: str) -> None:
@@ -102,7 +114,9 @@ class Design:
         keys = np.zeros(self.n_rows, dtype=np.uint64)
         used = [(self.columns[name], self.encoding.variables[name].origin) for name in sorted(self.columns)]
         used += [(self.data[role], 0.0) for role in sorted(self.data)]
-        used += [] if self.y is None else [(self.y, 0.0)]
+        if self.y is not None:
+            limits = [ends for each in (self.ranges, self.window) if each is not None for ends in each.T]
+            used += [(values, 0.0) for values in (self.y, *limits)]
         for values, origin in used:
             if isinstance(values, pd.Categorical):
                 levels = np.append(values.categories.to_numpy(dtype=object), "")
@@ -129,11 +143,12 @@ def encode_new_rows(encoding: Encoding, table: Table) -> Design:
         y = None if y is None else np.round(y * np.where(exposure > 0, exposure, np.nan))
     flags: list[Status] = [{"missing_input": np.isnan(data[r])} for r in _NEEDED_TO_PREDICT if r in data]
     flags += [number_status(inputs, name) for name in encoding.formula.curve_columns]
+    rows, limits = np.arange(table.n_rows), encoding.limits
     return Design(
         encoding=encoding,
         source=table.name,
         lines=table.lines,
-        rows=np.arange(table.n_rows),
+        rows=rows,
         dropped_lines=table.lines[:0],
         y=y,
         data=data,
@@ -141,4 +156,6 @@ def encode_new_rows(encoding: Encoding, table: Table) -> Design:
         predictors=encoding.predictors(inputs, flagged=True),
         common_status=merge_status(flags, table.n_rows),
         line_unit=table.line_unit,
+        ranges=None if y is None else limits.ranges(table, rows, y, is_training=False),
+        window=None if y is None else limits.window(table, rows, is_training=False),
     )

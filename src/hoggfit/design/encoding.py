@@ -6,11 +6,14 @@ import numpy as np
 
 from hoggfit.arrays import Floats
 from hoggfit.design.formula import Formula
+from hoggfit.design.limits import StatedLimits
 from hoggfit.design.new_rows import read_new_labels, read_new_rows
 from hoggfit.formula.transform import Transform
 from hoggfit.table import Table
 from hoggfit.terms.inputs import Inputs, Variable
 from hoggfit.terms.predictor import Predictor
+
+_NO_LIMITS = StatedLimits()
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Encoding:
     ranks: tuple[str, ...] = ()
     step: float = 0.0
     is_rate: bool = False
+    limits: StatedLimits = _NO_LIMITS
 
     @property
     def response_name(self) -> str:
@@ -83,6 +87,6 @@ class Encoding:
             known = (codes >= 0) & (codes < len(outcome.levels))
             coded = codes + 1 if self.ranks else codes == outcome.levels.index(str(self.success))
             return np.where(known, coded, np.nan)
-        numbers = read_new_rows(table, measures).numbers
+        numbers = read_new_rows(self.limits.plain(table), measures).numbers
         y = response.evaluate(numbers)
         return np.where(np.isfinite(y + sum(numbers.values())), y, np.nan)

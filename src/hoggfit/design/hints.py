@@ -6,6 +6,8 @@ from collections import defaultdict
 import numpy as np
 
 from hoggfit.arrays import Floats
+from hoggfit.design.arrays import Design
+from hoggfit.design.encoding import Encoding
 from hoggfit.design.formula import Formula
 from hoggfit.design.survey import Survey
 from hoggfit.distributions.family import all_parameters
@@ -14,6 +16,7 @@ from hoggfit.table.labels import backquoted, likeness, quote_some
 from hoggfit.table.spellings import is_missing_word
 
 _SERIAL_DAYS = (36_526, 51_136)  # how a spreadsheet counts 2000 to 2040
+_PILE_ROWS, _PILE_SHARE, _PILE_RATIO, _NEIGHBOURS, _FEWEST_VALUES = 5, 0.005, 4, 5, 15
 _CODE_WORDS = re.compile(
     r"(?i:(^|[\W_])(id|code|zip|zone|region|district|class|type|group|category|state|county|postcode|"
     r"zipcode|plz|territory|area_?code)$)|[a-z](Id|ID|Code)$"
@@ -80,3 +83,37 @@ def _hint_at_total(table: Table, name: str, y: Floats, last_line: int) -> None:
             f'"{name}" on {table.line_unit} {last_line} is the sum of all the rows above. '
             "If that row is a total, remove it."
         )
+
+
+def hint_at_piles(table: Table, design: Design, expected: list[float]) -> None:
+    """Many rows on the very last value are seldom what they say, unless the model has an atom there."""
+    encoding, exact = design.encoding, np.asarray(design.y)[design.is_exact]
+    values, counts = np.unique(exact, return_counts=True)
+    if len(values) < _FEWEST_VALUES or encoding.roles.trials:
+        return
+    name, is_counted = encoding.response_name, encoding.step == 1 and values[1] - values[0] == 1
+    for end, side, sign, word in ((-1, "right", ">=", "largest"), (0, "left", "<=", "smallest")):
+        neighbours = counts[-1 - _NEIGHBOURS : -1] if end else counts[1 : 1 + _NEIGHBOURS]
+        is_pile = counts[end] >= max(_PILE_ROWS, _PILE_SHARE * len(exact), _PILE_RATIO * neighbours.max())
+        is_natural = not end and values[0] in (0, 1) and (is_counted or encoding.roles.exposure)
+        if is_pile and not is_natural and values[end] not in expected:
+            table.notice(
+                f'{counts[end]:,} rows have the {word} value of "{name}", {values[end]:.12g}. If it is a limit that '
+                f'they would have passed, give --{side}-censored "{backquoted(name)}{sign}{values[end]:.12g}".'
+            )
+
+
+def describe_limits(table: Table, design: Design) -> None:
+    if design.ranges is None:
+        return
+    is_left, is_right = np.isinf(design.ranges).T
+    kinds = {
+        "on the right": is_right,
+        "on the left": is_left,
+        "to an interval": ~(is_left | is_right | design.is_exact),
+    }
+    counts = "".join(f", {rows.sum():,} {kind}" for kind, rows in kinds.items() if rows.any())
+    signs = " Cells that start with < or > are read so." * bool(design.encoding.limits.signed)
+    table.notice(
+        f'"{design.encoding.response_name}" is censored in {(~design.is_exact).sum():,} of {design.n_rows:,} rows{counts}.{signs}'
+    )

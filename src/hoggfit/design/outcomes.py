@@ -1,10 +1,12 @@
 """The training rows' response as numbers."""
 
-from dataclasses import replace
+import csv
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hoggfit.arrays import Floats
+from hoggfit.design.conditions import natural_order
 from hoggfit.design.formula import Formula
 from hoggfit.design.survey import Survey
 from hoggfit.errors import InputError
@@ -12,12 +14,29 @@ from hoggfit.table.labels import match_labels, quote_some, tidy_label
 from hoggfit.table.spellings import truth_of
 from hoggfit.terms.training import Training
 
+_NEEDS_AN_ORDER = (
+    "They have no order, and hoggfit has no multinomial model for unordered labels. If they are ranks, list "
+    'them from the lowest up, as in --ranks "low,mid,high", or give an ordered categorical. Otherwise fit one '
+    "label against the rest."
+)
+
+
+@dataclass(frozen=True)
+class StatedLabels:
+    success: str | None = None
+    ranks: str | None = None  # from the lowest up, between commas
+    are_ordered: bool = False  # a model of ordered levels was asked for
+
+    @property
+    def are_given(self) -> bool:
+        return self.success is not None or self.ranks is not None
+
 
 def read_response(
-    formula: Formula, survey: Survey, training: Training, success: str | None
+    formula: Formula, survey: Survey, training: Training, stated: StatedLabels
 ) -> tuple[Floats, tuple[str, ...]]:
     """Return y on its own scale and, for a response of labels, its levels from the lowest up."""
-    name, table = formula.response.names[0], survey.table
+    name, table, success = formula.response.names[0], survey.table, stated.success
     for column in survey.measure_names:
         if survey.described[column].kind == "date":
             raise InputError(f'{table.name}: column "{column}" holds dates, which can only be predictors.')
@@ -25,6 +44,9 @@ def read_response(
         return _numbers(formula, training), ()
     levels, codes = survey.described[name].levels, survey.inputs.codes[name]
     is_ordered, subject = survey.labels[name].ordered, f'{table.name}: the response "{name}"'
+    if order := _order(subject, levels, is_ordered, stated):
+        codes, levels, is_ordered = np.array([order.index(level) for level in levels])[codes], order, True
+        survey.described[name] = replace(survey.described[name], levels=levels)
     if len(levels) > 2 and is_ordered and success is None:
         table.notice(
             f'the response "{name}" is read as the ranks 1 to {len(levels)} of {quote_some(levels)}.'
@@ -38,6 +60,21 @@ def read_response(
     reading = f'two labels, "{success}" as 1 and "{failure}" as 0'
     survey.described[name] = replace(survey.described[name], reading=reading, levels=(failure, success))
     return np.array([float(level == success) for level in levels])[codes], (failure, success)
+
+
+def _order(subject: str, levels: tuple[str, ...], is_ordered: bool, stated: StatedLabels) -> tuple[str, ...]:
+    """Return the levels from the lowest up, if the options say how they run."""
+    if stated.ranks is None:
+        return tuple(natural_order(list(levels)) or ()) if stated.are_ordered and not is_ordered else ()
+    named = [tidy_label(label) for label in next(csv.reader([stated.ranks], skipinitialspace=True))]
+    order = [
+        levels[place] for place in dict.fromkeys(match_labels(named, levels)[0]) if 0 <= place < len(levels)
+    ]
+    if absent := [level for level in levels if level not in order]:
+        raise InputError(
+            f"{subject} has {quote_some(absent)}, which --ranks lacks. List every level in order."
+        )
+    return tuple(order)
 
 
 def _numbers(formula: Formula, training: Training) -> Floats:
@@ -55,7 +92,7 @@ def _usual_outcomes(subject: str, levels: tuple[str, ...], is_ordered: bool) -> 
     if len(levels) > 2 or truths == [None]:
         raise InputError(
             f"{subject} is text with {len(levels):,} level{'s' * (len(levels) > 1)} ({quote_some(levels)}). "
-            "It must be numbers, two labels, or an ordered categorical."
+            + (_NEEDS_AN_ORDER if len(levels) > 2 else "It must be numbers, or have two labels.")
         )
     if len(levels) == 1:
         return ("False", levels[0]) if truths[0] else (levels[0], "True")

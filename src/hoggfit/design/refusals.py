@@ -102,3 +102,24 @@ def _check_matrix(design: Design, matrix: Floats, names: tuple[str, ...], place:
         f"{subject} is exactly collinear with {quote_some([names[other] for other in others])}, so their "
         "effects cannot be told apart. Remove one of them from the formula."
     )
+
+
+def check_limits(design: Design) -> None:
+    """Refuse responses that could not have been recorded, or that bound no model."""
+    assert design.y is not None
+    limits, name, y = design.encoding.limits, design.encoding.response_name, design.y
+    if (limits.is_censored or limits.is_truncated) and design.encoding.success is not None:
+        raise InputError(f'{design.source}: "{name}" has two labels, so it cannot be censored or truncated.')
+    low, high = (y, y) if design.ranges is None else np.where(design.is_exact, y, design.ranges.T)
+    if design.window is not None:
+        remedy = "It could not have been recorded. Correct or remove those rows, and give whole amounts"
+        remedy += ", not their excess over a deductible."
+        design.refuse(high <= design.window[:, 0], name, "below its own --truncated-below", remedy)
+        is_over = np.where(design.is_exact, low > design.window[:, 1], low >= design.window[:, 1])
+        design.refuse(is_over, name, "above its own --truncated-above", "Correct or remove those rows.")
+        is_shut = design.window[:, 1] <= np.nextafter(design.window[:, 0], np.inf)
+        design.refuse(is_shut, name, "whose truncation leaves no other", "Remove those rows.")
+    for is_open, side in ((high == np.inf, "right"), (low == -np.inf, "left")):
+        if is_open.all():
+            remedy = "That is every row, so nothing bounds the estimates. Check the flag: it must mark the censored rows."
+            design.refuse(is_open, name, f"censored on the {side}", remedy)

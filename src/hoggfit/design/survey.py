@@ -30,7 +30,7 @@ class Survey:
         self._check_names(formula)
 
         if response_is_label and not formula.left.node.is_name:
-            raise formula.left.node.error("--success needs the response to be a plain column.")
+            raise formula.left.node.error("--success and --ranks need the response to be a plain column.")
         outcomes = [formula.left.text] * formula.left.node.is_name
         free = self.slopes + outcomes * (not response_is_label)
         forced = {*quantities, *roles.given.values(), *(set(formula.response.names) - set(outcomes))}

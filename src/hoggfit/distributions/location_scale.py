@@ -57,6 +57,9 @@ class LocationScale(Family):
     @abstractmethod
     def noise_quantile(self, p: Values, probability: Any) -> Floats: ...
 
+    def quantile(self, p: Values, probability: Any) -> Floats:
+        return p["mu"] + total_scale(p) * self.noise_quantile(p, probability)
+
     def spread(self, p: Values) -> Floats:
         return total_scale(p)
 

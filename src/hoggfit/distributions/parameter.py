@@ -7,6 +7,7 @@ from typing import Literal
 
 from hoggfit.distributions.link import Link
 from hoggfit.distributions.links.log import LOG
+from hoggfit.distributions.links.logit import LOGIT
 from hoggfit.distributions.prior import Prior
 from hoggfit.distributions.prior_scale import PriorScale, ResponseScales
 
@@ -38,6 +39,17 @@ class Parameter:
         centre = float(self.link.forward(middle))
         unit = scales.spread if self.kind == "place" else 1.0
         return PriorScale.held_in(centre, Prior("Normal", (centre, unit)), unit)
+
+
+def chance(name: str, meaning: str) -> Parameter:
+    """Return a probability, with the priors of a logistic regression."""
+    return Parameter(
+        name,
+        lambda _: Prior("Beta", (1, 1)),
+        LOGIT,
+        own_prior_scale=lambda _: LOGIT.prior_scale(0.0, 1.0),
+        meaning=meaning,
+    )
 
 
 def precision(name: str, centre: float, width: float, grows_with_weight: bool) -> Parameter:

@@ -50,10 +50,13 @@ def curvature_at(arrangement: Arrangement, population: Floats, x: Floats) -> Cur
     )
     dense += stated.T @ (of_priors[:, None] * stated)
     derivatives = np.array(
-        [unbounded(bound_of(prior), population[slot])[1] for prior, slot in zip(priors, free, strict=True)]
+        [
+            unbounded(bound_of(each), population[slot])[1]
+            for each, slot in zip(model.free_ranges, free, strict=True)
+        ]
     )
     free_block = dense[np.ix_(free, free)] * derivatives * derivatives[:, None] + np.diag(
-        [_OF_A_BOUND * prior.is_bounded for prior in priors]
+        [_OF_A_BOUND * each.is_bounded for each in model.free_ranges]
     )
 
     small, core = arrangement.small, arrangement.core

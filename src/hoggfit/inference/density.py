@@ -112,7 +112,7 @@ class Density:
     def _free_population(self) -> Population:
         model, core_map = self.arrangement.model, self.whitening.core_map
         small, own = slice(self.arrangement.small), slice(self.arrangement.small, self.arrangement.core)
-        bounds = [bound_of(prior) for prior in model.free_priors]
+        bounds = [bound_of(prior) for prior in model.free_ranges]
         return Population(
             parameters=self._population,
             slots=model.free.astype(np.uint32),

@@ -106,7 +106,7 @@ def _offset(centre: Centre, other: Centre) -> Floats:
         np.array(
             [
                 unbounded(bound_of(p), v)[0]
-                for p, v in zip(a.model.free_priors, point.population[a.model.free], strict=True)
+                for p, v in zip(a.model.free_ranges, point.population[a.model.free], strict=True)
             ]
         )
         for point in (whitening.point, other.density.whitening.point)

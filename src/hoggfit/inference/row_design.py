@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 
 from hoggfit.arrays import Ints
+from hoggfit.kernels import incomplete
 from hoggfit.kernels.row_kernels import Chunk, over_rows
 from hoggfit.kernels.rows import AT_ONCE, CodedColumn, CompactWeights, DenseColumns, Rows
 from hoggfit.kernels.trace import tape_of
@@ -13,6 +15,7 @@ from hoggfit.kernels.vectors import Quantity
 from hoggfit.model.parts import Model
 
 _ROW_COST, _DENSE_COST = 2, 0.2  # nanoseconds for a row's density, and for each dense column of it
+_INCOMPLETE_COST = 200
 _CODED_AS_DENSE = 8  # a coded column costs as much as this many
 
 
@@ -30,12 +33,26 @@ class RowDesign:
         self._ones = np.ones(model.n_rows if any(basis.compact for basis in bases) else 0)
         self._group_codes = [term.codes.astype(np.uint32) for term in model.varying]
 
+    @cached_property
+    def _tails_cost(self) -> float:
+        """Each call of an incomplete gamma or beta function costs as much as a hundred plain rows."""
+        tape, data = tape_of(self._model.likelihood), self._model.data
+
+        def calls(outputs: tuple[int, ...]) -> int:
+            return sum(tape.steps[index][0] in incomplete.FUNCTIONS for index in tape.needed(outputs))
+
+        total = self._model.n_rows * calls(tape.outputs)
+        for condition, outputs in tape.cases:
+            if count := calls(outputs):
+                total += count * np.count_nonzero(tape.replay([condition], data=data))
+        return _INCOMPLETE_COST * total
+
     @property
     def cost(self) -> float:
         """Rough nanoseconds per pass."""
         dense = sum(AT_ONCE * math.ceil(len(columns) / AT_ONCE) for columns in self._dense)
         coded = sum(map(len, self._category_codes)) + sum(term.width for term in self._model.varying)
-        return self._model.n_rows * (_ROW_COST + _DENSE_COST * (dense + _CODED_AS_DENSE * coded))
+        return self._tails_cost + self._model.n_rows * (_ROW_COST + _DENSE_COST * (dense + _CODED_AS_DENSE * coded))
 
     def bind(self, population: Quantity, effects: Quantity, prior_only: bool) -> Rows:
         """Return the rows as they read one density's values, and add to its gradient."""
@@ -56,12 +73,16 @@ class RowDesign:
             for column, slots in zip(term.columns, self._term_slots[index].T, strict=True):
                 own = effects[_as_slice(slots)]
                 coded.append(CodedColumn(predictor, column, codes, own.values, own.gradient))
+        scalars = population[len(population.values) - len(model.scalars) :]
+        if model.to_scalars is not None:
+            compact.append(CompactWeights(Quantity.zeros(len(model.scalars)), model.to_scalars, scalars))
+            scalars = compact[-1].weights
         return Rows(
             count=0 if prior_only else model.n_rows,
             compact=compact,
             dense=dense,
             coded=coded,
-            scalars=population[len(population.values) - len(model.scalars) :],
+            scalars=scalars,
             kernel=self._kernel,
             chunk=Chunk.zeros(len(model.linears), len(model.scalars)),
         )

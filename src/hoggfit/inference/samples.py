@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hoggfit.arrays import Bools, Floats
+from hoggfit.distributions.parameter import LOCATION
 from hoggfit.model.parts import Model
 from hoggfit.posterior.draws import Coefficients, Draws, Effects
 from hoggfit.terms.predictor import INTERCEPT
@@ -65,9 +66,26 @@ class Samples:
                 term.correlation is not None, term.pooled, means, values, root,
             ))  # fmt: skip
         scalars = {name: values.copy() for name, values in model.scalar_values(self.population).items()}
+        _as_reported(model, coefficients, scalars)
         return Draws(
             len(self.diverging), coefficients, scalars, effects, self.log_prior.copy(), self.diverging
         )
+
+
+def _as_reported(model: Model, coefficients: dict[str, Coefficients], scalars: dict[str, Floats]) -> None:
+    """Move an intercept into the thresholds, and a dispersion into the response's own unit."""
+    family = model.spec.family
+    if family.thresholds:
+        location = coefficients[LOCATION]
+        coefficients[LOCATION] = Coefficients(location.names[1:], location.values[1:])
+        for each in family.thresholds:
+            scalars[each.name] -= location.values[0]
+    if family.has_unit and family.dispersion:
+        factor, name = model.unit_factor(scalars), family.dispersion.name
+        if name in scalars:
+            scalars[name] *= factor
+        else:
+            coefficients[name].values[:1] += np.log(factor)
 
 
 def _move_means(prefix: str, columns: tuple[str, ...], values: Floats, population: Coefficients) -> None:

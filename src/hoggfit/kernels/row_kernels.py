@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from hoggfit.arrays import Floats
-from hoggfit.kernels import jit, vector_math
+from hoggfit.kernels import incomplete, jit, vector_math
 from hoggfit.kernels.records import Callback, Handle, Matrix, Vector, aligned_zeros
 from hoggfit.kernels.tape import Tape
 
@@ -37,9 +37,13 @@ _TEMPLATES = {name: f"{{0}} {sign} {{1}}" for name, sign in _INFIX.items()} | {
     "isinf": "abs({0}) == inf",
     "isnan": "{0} != {0}",
     "arctan": "math.atan({0})",
+    "floor": "floor({0})",
+    "gammainc": "gammainc({0}, {1}, 0)",
+    "gammaincc": "gammaincc({0}, {1}, 0)",
+    "betainc": "betainc({0}, {1}, {2}, 0)",
 }
 _VECTOR_MATH = ("exp", "expm1", "log", "log1p", "softplus", "sigmoid", "lgamma", "digamma", "erfcx")
-_WORTH_HOISTING = ("data", "scalar", "div", "sqrt", "pow", *_VECTOR_MATH)
+_WORTH_HOISTING = ("data", "scalar", "div", "sqrt", "pow", *_VECTOR_MATH, *incomplete.FUNCTIONS)
 
 
 def _line(tape: Tape, index: int) -> str:
@@ -51,8 +55,8 @@ def _line(tape: Tape, index: int) -> str:
     return f"v{index} = {template.format(*names)}"
 
 
-def _split(tape: Tape, outputs: Sequence[int], hoist: Sequence[str]) -> tuple[list[list[int]], list[int]]:
-    """Return the steps computed beforehand from each kind of input in `hoist`, and the steps left."""
+def _hoisted(tape: Tape, outputs: Sequence[int], hoist: Sequence[str]) -> list[list[int]]:
+    """Return the steps that are computed beforehand from each kind of input in `hoist`."""
     sources = tape.sources()
     given = [
         index
@@ -63,7 +67,48 @@ def _split(tape: Tape, outputs: Sequence[int], hoist: Sequence[str]) -> tuple[li
     used = {argument for index in left for argument in tape.arguments(index)}.union(outputs).intersection(
         given
     )
-    return [sorted(index for index in used if kind in sources[index]) for kind in hoist], left
+    return [sorted(index for index in used if kind in sources[index]) for kind in hoist]
+
+
+def _cut_down(tape: Tape, wanted: slice, data: Mapping[str, Floats]) -> tuple[Tape, list[int]]:
+    """Return it with these outputs, and without the cases that the data rule out; and all that it computes."""
+    sources = tape.sources()
+    cases = tuple(
+        (condition, outputs[wanted])
+        for condition, outputs in tape.cases
+        if not sources[condition] <= {"data"} or np.any(tape.replay([condition], data=data))
+    )
+    targets = [
+        *tape.outputs[wanted],
+        *(step for condition, outputs in cases for step in (condition, *outputs)),
+    ]
+    return Tape(tape.steps, tape.outputs[wanted], cases), targets
+
+
+def _passes(
+    tape: Tape, header: str, known: Sequence[int], loads: Mapping[int, str], places: Sequence[str]
+) -> list[str]:
+    """Return a loop that fills the `places` with the usual outputs, then one for each case that is met.
+
+    The `known` steps have their values before the loop, and `loads` say where others are found within it.
+    """
+
+    def lines(targets: Sequence[int]) -> list[str]:
+        steps = tape.needed(targets, [*known, *loads])
+        used = {argument for index in steps for argument in tape.arguments(index)}.union(targets)
+        loaded = [f"v{index} = {place}" for index, place in loads.items() if index in used]
+        return [*loaded, *(_line(tape, index) for index in steps)]
+
+    def filled(outputs: Sequence[int]) -> list[str]:
+        return [*lines(outputs), *(f"{place} = v{i}" for place, i in zip(places, outputs, strict=True))]
+
+    code = _loop(header, filled(tape.outputs))
+    for condition, outputs in tape.cases:
+        code += ["met = 0", *_loop(header, [*lines([condition]), f"met += v{condition}"])]
+        code += _loop(
+            "if met:", _loop(header, [*lines([condition]), *_loop(f"if v{condition}:", filled(outputs))])
+        )
+    return code
 
 
 def _precompute(tape: Tape, steps: list[int], size: int, **inputs: Mapping[str, Any]) -> Matrix:
@@ -83,7 +128,10 @@ def _define(arguments: str, *body: str) -> Callable[..., None]:
     # Numba finds a cached function's globals by module name.
     module = sys.modules.setdefault(f"{__name__}.generated", types.ModuleType(f"{__name__}.generated"))
     vars(module).update({each: getattr(vector_math, each) for each in _VECTOR_MATH})
-    vars(module).update(where=jit.where, math=math, inf=math.inf, nan=math.nan)
+    vars(module).update(where=jit.where, floor=np.floor, math=math, inf=math.inf, nan=math.nan)
+    for each in incomplete.FUNCTIONS:
+        if any(f"{each}(" in line for line in body):
+            vars(module)[each] = incomplete.linked(each)
     exec("\n".join(_loop(f"def {name}({arguments}):", body)), vars(module))
     return getattr(module, name)
 
@@ -128,24 +176,22 @@ def over_rows(
     tape: Tape, predictors: Sequence[str], scalars: Sequence[str], data: Mapping[str, Floats]
 ) -> RowKernel:
     """Compile the log-likelihood of a chunk of rows, and its gradient, under one draw."""
-    (per_row,), steps = _split(tape, tape.outputs, ["data"])
-    sources = tape.sources()
+    tape, targets = _cut_down(tape, slice(None), data)
+    (per_row,), sources = _hoisted(tape, targets, ["data"]), tape.sources()
     before = [f"rows{index} = per_row[{place}, first:stop]" for place, index in enumerate(per_row)]
-    each_row = [f"v{index} = rows{index}[i]" for index in per_row]
-    for index in steps:
+    loads, known = {index: f"rows{index}[i]" for index in per_row}, []
+    for index in tape.needed(targets, per_row):
         kind, name = tape.steps[index][:2]
-        if kind == "scalar":
-            before.append(f"v{index} = scalars[{scalars.index(name)}]")
-        elif kind == "linear":
-            each_row.append(f"v{index} = work[{predictors.index(name) * CHUNK} + i]")
-        else:
-            (before if sources[index] <= {"scalar"} else each_row).append(_line(tape, index))
-    each_row += [
-        f"work[{place * CHUNK} + i] = v{index}" for place, index in enumerate(tape.outputs, len(predictors))
-    ]
-    function = _define(
-        "work, per_row, scalars, first, stop", *before, *_loop("for i in range(stop - first):", each_row)
-    )
+        if kind == "linear":
+            loads[index] = f"work[{predictors.index(name) * CHUNK} + i]"
+        elif sources[index] <= {"scalar"}:
+            before.append(
+                f"v{index} = scalars[{scalars.index(name)}]" if kind == "scalar" else _line(tape, index)
+            )
+            known.append(index)
+    places = [f"work[{(len(predictors) + place) * CHUNK} + i]" for place in range(len(tape.outputs))]
+    passes = _passes(tape, "for i in range(stop - first):", known, loads, places)
+    function = _define("work, per_row, scalars, first, stop", *before, *passes)
     return RowKernel(_ROW_KERNEL.compile(function), _precompute(tape, per_row, len(data["y"]), data=data))
 
 
@@ -165,18 +211,18 @@ class OverDraws:
         data: Mapping[str, Floats],
         draws: int,
     ) -> None:
-        (per_row, per_draw), steps = _split(tape, tape.outputs[:1], ["data", "scalar"])
-        sources = tape.sources()
+        tape, targets = _cut_down(tape, slice(1), data)
+        (per_row, per_draw), sources = _hoisted(tape, targets, ["data", "scalar"]), tape.sources()
         each_row = [f"v{index} = per_row[{place}, first + row]" for place, index in enumerate(per_row)]
-        each_draw = [f"v{index} = per_draw[{place}, i]" for place, index in enumerate(per_draw)]
-        for index in steps:
+        loads, known = {index: f"per_draw[{place}, i]" for place, index in enumerate(per_draw)}, [*per_row]
+        for index in tape.needed(targets, [*per_row, *per_draw]):
             kind, name = tape.steps[index][:2]
             if kind == "linear":
-                each_draw.append(f"v{index} = linear[{predictors.index(name)}, row, i]")
-            else:
-                (each_row if sources[index] <= {"data"} else each_draw).append(_line(tape, index))
-        each_draw.append(f"out[row, i] = v{tape.outputs[0]}")
-        each_row += _loop("for i in range(out.shape[1]):", each_draw)
+                loads[index] = f"linear[{predictors.index(name)}, row, i]"
+            elif sources[index] <= {"data"}:
+                each_row.append(_line(tape, index))
+                known.append(index)
+        each_row += _passes(tape, "for i in range(out.shape[1]):", known, loads, ["out[row, i]"])
         body = _loop("for row in range(len(out)):", each_row)
         self._kernel = _draws_kernel(_define("out, linear, per_row, per_draw, first", *body))
         self._per_row = _precompute(tape, per_row, len(data["y"]), data=data)

@@ -31,6 +31,10 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "lgamma": special.gammaln,
     "digamma": special.digamma,
     "erfcx": special.erfcx,
+    "gammainc": special.gammainc,
+    "gammaincc": special.gammaincc,
+    "betainc": special.betainc,
+    "floor": np.floor,
     "maximum": np.maximum,
     "minimum": np.minimum,
     "where": np.where,
@@ -58,13 +62,16 @@ type Step = tuple[Any, ...]
 class Tape:
     steps: tuple[Step, ...]
     outputs: tuple[int, ...]  # the log-likelihood, then its derivative by each predictor and each scalar
+    # A condition, and the outputs of the rows that meet it. No row meets two, and no other pays for them.
+    cases: tuple[tuple[int, tuple[int, ...]], ...] = ()
 
     def to_json(self) -> dict[str, Any]:
-        return {"steps": self.steps, "outputs": self.outputs}
+        return {"steps": self.steps, "outputs": self.outputs, "cases": self.cases}
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> "Tape":
-        return cls(tuple(map(tuple, document["steps"])), tuple(document["outputs"]))
+        cases = tuple((condition, tuple(outputs)) for condition, outputs in document["cases"])
+        return cls(tuple(map(tuple, document["steps"])), tuple(document["outputs"]), cases)
 
     def arguments(self, index: int) -> tuple[int, ...]:
         return self.steps[index][1:] if self.steps[index][0] in OPERATIONS else ()
@@ -102,7 +109,28 @@ class Tape:
                         del results[spent]
         return [results[index] for index in targets]
 
+    def evaluate(self, wanted: slice, **inputs: Mapping[str, Any]) -> list[Any]:
+        """Return these of the outputs, each row's by its own case."""
+        outputs = self.replay(self.outputs[wanted], **inputs)
+        if not self.cases:
+            return outputs
+        shape = np.broadcast_shapes(*(np.shape(each) for named in inputs.values() for each in named.values()))
+        outputs = [np.broadcast_to(each, shape).copy() for each in outputs]
+        conditions = self.replay([condition for condition, _ in self.cases], **inputs)
+        for is_met, (_, own) in zip(conditions, self.cases, strict=True):
+            # Whole rows are taken, so that what a row or a draw shares is still computed once.
+            is_met = np.broadcast_to(is_met, shape)
+            if not (rows := is_met.reshape(len(is_met), -1).any(axis=1)).any():
+                continue
+            taken = {
+                kind: {n: v[rows] if np.ndim(v) == len(shape) and len(v) > 1 else v for n, v in named.items()}
+                for kind, named in inputs.items()
+            }
+            for output, values in zip(outputs, self.replay(own[wanted], **taken), strict=True):
+                output[rows] = np.where(is_met[rows], values, output[rows])
+        return outputs
+
     def log_likelihood(
         self, linear: Mapping[str, Any], scalar: Mapping[str, Any], data: Mapping[str, Any]
     ) -> Any:
-        return self.replay(self.outputs[:1], linear=linear, scalar=scalar, data=data)[0]
+        return self.evaluate(slice(1), linear=linear, scalar=scalar, data=data)[0]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hoggfit import cache as disk
-from hoggfit.kernels.tape import OPERATIONS, Step, Tape
+from hoggfit.kernels.tape import INPUTS, OPERATIONS, Step, Tape
 from hoggfit.model.likelihood import Likelihood
 
 _RENAMED = {
@@ -23,6 +23,7 @@ _RENAMED = {
     "scalarmaximum": "maximum",
     "scalarminimum": "minimum",
 }
+_LARGEST_POWER = 40  # that is multiplied out
 _traced: dict[str, Tape] = {}
 
 
@@ -37,7 +38,8 @@ def _library_key() -> str:
 def tape_of(likelihood: Likelihood) -> Tape:
     curve = likelihood.curve.text if likelihood.curve else None
     shape = (likelihood.link.name, curve, likelihood.predictors, likelihood.scalars, likelihood.data_names)
-    key = f"tape {likelihood.family.name} {shape} {_library_key()}"
+    parts = likelihood.family.stored, likelihood.limits
+    key = f"tape {parts} {shape} {_library_key()}"
     if key not in _traced:
         if (stored := disk.load(key)) is None:
             with warnings.catch_warnings(action="ignore"):  # PyTensor's concern its own back ends
@@ -54,6 +56,8 @@ def _trace(likelihood: Likelihood) -> Tape:
     from pytensor.graph.rewriting.basic import in2out
     from pytensor.graph.rewriting.utils import rewrite_graph
 
+    from hoggfit.kernels.differenced import with_differences
+
     def simplify(graph: Any) -> Any:
         stages = ("canonicalize", "stabilize", "specialize")
         unchecked = rewrite_graph(graph, include=(), custom_rewrite=in2out(local_remove_check_parameter))
@@ -61,20 +65,27 @@ def _trace(likelihood: Likelihood) -> Tape:
 
     names = {"linear": likelihood.predictors, "scalar": likelihood.scalars, "data": likelihood.data_names}
     linear, scalars, data = ({name: pt.dscalar(f"{kind} {name}") for name in names[kind]} for kind in names)
-    distribution = likelihood.family.distribution(pm, likelihood.values(linear, scalars, data, pt))
-    density = simplify(pm.logp(distribution, data["y"]))
-    if likelihood.weights_multiply:
-        density = density * data["weights"]
-    slopes: Any = pt.grad(density, [*linear.values(), *scalars.values()], disconnected_inputs="ignore")
-    recorder = _Recorder()
-    outputs = [recorder.record(simplify(output)).item() for output in (density, *slopes)]
-    if likelihood.curve is not None:
-        # Where a curve passes through infinity, as exp(b * log(0)) does, it is flat but its gradient is NaN.
-        zero = recorder.constant(0)
-        outputs[1:] = [
-            recorder.step("where", recorder.step("isnan", each), zero, each) for each in outputs[1:]
-        ]
-    return Tape(tuple(recorder.steps), tuple(outputs))
+    inputs, recorder = [*linear.values(), *scalars.values()], _Recorder()
+
+    def outputs_of(density: Any) -> tuple[int, ...]:
+        density = rewrite_graph(simplify(density), include=(), custom_rewrite=with_differences)
+        if likelihood.weights_multiply:
+            density = density * data["weights"]
+        slopes: Any = pt.grad(density, inputs, disconnected_inputs="ignore")
+        outputs = [recorder.record(simplify(output)).item() for output in (density, *slopes)]
+        if likelihood.curve is not None:
+            # Where a curve passes through infinity, as exp(b * log(0)) does, it is flat but its gradient is NaN.
+            zero = recorder.constant(0)
+            outputs[1:] = [
+                recorder.step("where", recorder.step("isnan", each), zero, each) for each in outputs[1:]
+            ]
+        return tuple(outputs)
+
+    values = likelihood.values(linear, scalars, data, pt)
+    usual, special = likelihood.limits.log_likelihood(likelihood.family, pm, values, data["y"])
+    outputs = outputs_of(usual)
+    cases = tuple((recorder.record(simplify(met)).item(), outputs_of(density)) for met, density in special)
+    return Tape(tuple(recorder.steps), outputs, cases)
 
 
 class _Recorder:
@@ -83,8 +94,14 @@ class _Recorder:
     def __init__(self) -> None:
         self.steps: dict[Step, int] = {}
         self._seen: dict[Any, np.ndarray] = {}
+        self._sources: list[frozenset[str]] = []
 
     def step(self, *step: Any) -> int:
+        if step not in self.steps:
+            operands = step[1:] if step[0] in OPERATIONS else ()
+            self._sources.append(
+                frozenset({step[0]} & set(INPUTS)).union(*(self._sources[i] for i in operands))
+            )
         return self.steps.setdefault(step, len(self.steps))
 
     def constant(self, value: float) -> int:
@@ -111,6 +128,8 @@ class _Recorder:
         if kind == "MakeVector":
             return [self.record(part).item() for part in node.inputs]
         first = self.record(node.inputs[0])
+        if kind == "DisconnectedGrad":
+            return first
         if kind == "DimShuffle":
             kept = [axis for axis in op.new_order if axis != "x"]
             moved = first.transpose(kept + [axis for axis in range(first.ndim) if axis not in kept])
@@ -180,13 +199,15 @@ class _Recorder:
 
     def _lateness(self, index: int) -> tuple[bool, bool, int]:
         """Operands that vary least are combined first, so that their sum or product can be hoisted."""
-        sources = Tape(tuple(self.steps), ()).sources()[index]
+        sources = self._sources[index]
         return "linear" in sources, "data" in sources, index
 
     def _power(self, base: int, exponent: int) -> int:
         kind, *value = list(self.steps)[exponent]
         power = float(value[0]) if kind == "const" else np.nan
-        if not (0 < abs(power) <= 8 and (2 * power).is_integer()):
+        if power == 0:
+            return self.constant(1)
+        if not (abs(power) <= _LARGEST_POWER and (2 * power).is_integer()):
             return self.step("pow", base, exponent)
         factors = [base] * int(abs(power)) + ([] if power.is_integer() else [self.step("sqrt", base)])
         product = self._fold("mul", factors)

@@ -7,24 +7,36 @@ import numpy as np
 
 from hoggfit.arrays import Bools
 from hoggfit.design import Design
+from hoggfit.distributions.family import UNIT, wrappers
 from hoggfit.distributions.link import Link
 from hoggfit.distributions.parameter import LOCATION, Parameter
 from hoggfit.distributions.prior import Prior
 from hoggfit.distributions.prior_scale import PriorScale, ResponseScales
+from hoggfit.distributions.response import Response
 from hoggfit.errors import InputError
 from hoggfit.model import defaults
+from hoggfit.model.anchors import in_units_of_the_mean, thresholds_at_means
 from hoggfit.model.basis import Basis, make_basis
 from hoggfit.model.curve_fit import fit_curve
 from hoggfit.model.group_priors import varying_effects
 from hoggfit.model.implied import implied_columns
 from hoggfit.model.likelihood import Likelihood
+from hoggfit.model.names import scalar_name
 from hoggfit.model.parts import Model
 from hoggfit.model.population_priors import population_part
 from hoggfit.model.recipe import LOG_Y, Recipe
 from hoggfit.model.specification import Specification
 from hoggfit.model.start import default_start
-from hoggfit.model.statements import Chosen, Lookup, Statements
+from hoggfit.model.statements import PREDICTORS_AT_MEANS, Chosen, Lookup, Statements
 from hoggfit.terms.predictor import Predictor
+
+
+def response_of(design: Design) -> Response:
+    assert design.y is not None
+    encoding, is_exact = design.encoding, design.is_exact
+    ranges = np.empty((0, 2)) if design.ranges is None else design.ranges[~is_exact]
+    bounds = np.empty(0) if design.window is None else design.window[:, 0]
+    return Response.of(design.y[is_exact], encoding.step, encoding.ranks, design.data, ranges, bounds)
 
 
 class Builder:
@@ -36,19 +48,33 @@ class Builder:
         self._bases: dict[tuple[tuple[str, ...], bytes], Basis] = {}
         self._curves: dict[object, list[dict[str, PriorScale]]] = {}
         self._floors: dict[Recipe, float] = {}
+        self.masses: tuple[float, ...] = ()  # see `Likelihood`
+
+    @cached_property
+    def response(self) -> Response:
+        return response_of(self.design)
 
     def outline(self, recipe: Recipe) -> Specification:
         """Resolve all that does not take the response, which may not suit the recipe."""
-        spec = Specification.of(recipe, self.design.encoding, self.link)
+        spec = Specification.of(recipe, self.design.encoding, self.link, self.response)
         is_implied = not self.design.predictors.keys() >= spec.likelihood.modelled.keys()
         return replace(spec, implied=self._implied_columns) if is_implied else spec
 
     def resolve(self, recipe: Recipe) -> Specification:
         spec = self.outline(recipe)
-        if not (spec.likelihood.step and spec.family.scale):
-            return spec
-        floor = self._scale_floor(Recipe(traits=recipe.traits & {LOG_Y}))
-        return replace(spec, likelihood=replace(spec.likelihood, scale_floor=floor))
+        likelihood = spec.likelihood
+        if self.masses:
+            likelihood = replace(likelihood, masses=self.masses, mass_width=self._mass_width)
+        if likelihood.step and spec.family.scale:
+            plain = Recipe(traits=spec.recipe.traits & {LOG_Y, *wrappers()})
+            likelihood = replace(likelihood, scale_floor=self._scale_floor(plain))
+        return replace(spec, likelihood=likelihood)
+
+    @cached_property
+    def _mass_width(self) -> float:
+        """Where the response has no step, the nearest value to a mass shows how finely it was recorded."""
+        gaps = np.abs(np.subtract.outer(self.masses, np.asarray(self.design.y))).min(axis=0)
+        return self.design.encoding.step or float(gaps[gaps > 0].min(initial=np.inf if gaps.any() else 1.0))
 
     def solutions(self, spec: Specification) -> int:
         """Return how many least-squares solutions a curve has that this model might tell apart."""
@@ -64,7 +90,7 @@ class Builder:
     def assemble(self, spec: Specification, solution: int = 0) -> Model:
         likelihood, chosen = spec.likelihood, Chosen()
         data = likelihood.data(self.design)
-        scales = defaults.response_scales(data)
+        scales = defaults.response_scales(defaults.between_atoms(likelihood, data), data)
         prior_scales = {name: spec.family.parameter(name).prior_scale(scales) for name in likelihood.modelled}
         if likelihood.curve is None:
             prior_scales[LOCATION] = defaults.location_prior_scale(likelihood, data)
@@ -73,19 +99,20 @@ class Builder:
         linears, varying = [], []
         for name, predictor in spec.predictors(self.design).items():
             scale = prior_scales[name]
-            linears.append(
-                population_part(name, likelihood, predictor, scale, self.lookup, chosen, self._basis)
-            )
+            whole = self.design.predictors[name] if name == LOCATION else predictor  # with any intercept
+            linears.append(population_part(name, likelihood, whole, scale, self.lookup, chosen, self._basis))
             varying += [varying_effects(name, spec, g, scale, self.lookup, chosen) for g in predictor.groups]
+        taken = {name for linear in linears for name in linear.names}
         scalars = {
-            name: self._scalar(spec.family.parameter(name), likelihood, scales) for name in likelihood.scalars
+            name: self._scalar(spec.family.parameter(name), scalar_name(name, taken), likelihood, scales)
+            for name in likelihood.scalars
         }
+        at_means = thresholds_at_means(spec.family, scalars, self.lookup)
         for name, prior in scalars.items():
-            if any(name in linear.names for linear in linears):
-                raise InputError(
-                    f'Model "{spec.name}" has a parameter "{name}". Rename that column, or write I({name}).'
-                )
-            chosen.add(name, prior)
+            is_placed = at_means and spec.family.parameter(name) in spec.family.thresholds
+            chosen.add(scalar_name(name, taken), prior, PREDICTORS_AT_MEANS * is_placed)
+        if in_units_of_the_mean(likelihood, linears, scalars, self.lookup, chosen):
+            data[UNIT][:] = defaults.overall_mean(data)
         model = Model(
             spec,
             data,
@@ -95,13 +122,16 @@ class Builder:
             np.empty(0),
             chosen.texts,
             frozenset(chosen.fixed),
+            at_means,
         )
         if not len(model.free) and not varying:
             raise InputError(f'Model "{spec.name}" has nothing to estimate. Free a parameter in --prior.')
         return replace(model, start=default_start(model, prior_scales))
 
-    def _scalar(self, parameter: Parameter, likelihood: Likelihood, scales: ResponseScales) -> Prior | float:
-        name, link, is_scale = parameter.name, parameter.link, parameter == likelihood.family.scale
+    def _scalar(
+        self, parameter: Parameter, name: str, likelihood: Likelihood, scales: ResponseScales
+    ) -> Prior | float:
+        link, is_scale = parameter.link, parameter == likelihood.family.scale
         prior = self.lookup.find(name, floor=link.lower)
         if prior is None:
             prior = parameter.default_prior(scales)
@@ -110,6 +140,14 @@ class Builder:
         if (prior.upper if isinstance(prior, Prior) else prior) > link.upper:
             raise InputError(
                 f'--prior: "{name}" cannot pass {link.upper:g}. Give it a Beta or a Uniform prior.'
+            )
+        if (
+            prior in (link.lower, link.upper)
+            and parameter != likelihood.family.degrees_of_freedom
+            and prior != 0
+        ):
+            raise InputError(
+                f'--prior: "{name} = {prior:g}" leaves the likelihood undefined. Give a value inside its range.'
             )
         if prior == 0 == link.lower and not (is_scale and "se" in likelihood.roles):
             remedy = "Give the known errors with --se." if is_scale else "Give a value above 0."
@@ -124,8 +162,10 @@ class Builder:
         if plain not in self._floors:
             assert self.design.y is not None
             model = self.assemble(Specification.of(plain, self.design.encoding))
+            rows = np.flatnonzero(~model.likelihood.family.support.is_atom(model.data["y"]))
+            y, model = self.design.y[rows], model.take(rows) if len(rows) < model.n_rows else model
             self._floors[plain] = defaults.scale_floor(
-                model.likelihood, self.design.y, model.data, model.start_residuals()
+                model.likelihood, y, model.data, model.start_residuals()
             )
         return self._floors[plain]
 

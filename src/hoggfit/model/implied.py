@@ -1,4 +1,4 @@
-"""A dispersion with no statement of its own follows an intercept and the location's population terms."""
+"""A varying parameter with no statement of its own follows an intercept and the location's population terms."""
 
 import numpy as np
 

@@ -1,15 +1,16 @@
 """How a row's linear predictors and data become the parameters of its distribution."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from hoggfit.arrays import Floats, Ints
+from hoggfit.arrays import Bools, Floats, Ints
 from hoggfit.design import Design
-from hoggfit.distributions.family import Family
+from hoggfit.distributions.family import UNIT, Family, Values, Violation
+from hoggfit.distributions.limits import CENSORED, EXACT, Limits
 from hoggfit.distributions.link import Link
 from hoggfit.distributions.links.identity import IDENTITY
 from hoggfit.distributions.links.log import LOG
@@ -17,10 +18,12 @@ from hoggfit.distributions.parameter import LOCATION
 from hoggfit.distributions.support import Support
 from hoggfit.formula.expression import Expression
 from hoggfit.formula.transform import Transform
+from hoggfit.model.recorded import limit_data, limit_violations
 
 WHEN_ABSENT = {"weights": 1.0, "se": 0.0}
 _COLUMN, _OFFSET, _FLOOR = "column:", "offset:", "scale_floor"  # these keep other data apart from the roles
 _OBSERVATIONS = 20_000
+_NO_LIMITS = Limits()
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,11 @@ class Likelihood:
     roles: tuple[str, ...]
     step: float  # that the response was recorded in, on its own scale; 0 if it is taken as exact
     scale_floor: float = 0.0  # the least scatter that the step lets be seen
+    limits: Limits = _NO_LIMITS
+    # Values of the response that some model of its run gives a probability of their own. So every model
+    # scores them by one: that of a cell this wide.
+    masses: tuple[float, ...] = ()
+    mass_width: float = 1.0
 
     @property
     def predictors(self) -> tuple[str, ...]:
@@ -53,6 +61,11 @@ class Likelihood:
         return scale.name if scale and scale.name in self.modelled else None
 
     @property
+    def location_link(self) -> Link:
+        """Where there are thresholds the location is a latent score, and the family applies the link."""
+        return IDENTITY if self.family.thresholds else self.link
+
+    @property
     def is_straight(self) -> bool:
         """Whether the response's location is a linear function of the coefficients."""
         return self.link == IDENTITY and self.transform.is_affine and self.curve is None
@@ -64,10 +77,15 @@ class Likelihood:
     @property
     def data_names(self) -> tuple[str, ...]:
         return (
-            *("y", *self.roles, *[_FLOOR] * self._has_floor),
+            *("y", *self._passed_on, *[_FLOOR] * self._has_floor),
             *(_COLUMN + name for name in self.curve_columns),
             *(_OFFSET + name for name in self.offsets),
         )
+
+    @property
+    def _passed_on(self) -> tuple[str, ...]:
+        """The data that are among the family's values."""
+        return (*self.roles, *self.limits.data_names, *[UNIT] * self.family.has_unit)
 
     @property
     def _has_floor(self) -> bool:
@@ -79,9 +97,12 @@ class Likelihood:
 
     def data(self, design: Design) -> dict[str, Floats]:
         """Return each of `data_names` for the design's rows; "y" is on the modelled scale."""
-        with np.errstate(all="ignore"):
-            y = np.full(design.n_rows, np.nan) if design.y is None else self.transform.forward(design.y)
-        data: dict[str, Any] = {"y": y}
+        y = (
+            np.full(design.n_rows, np.nan)
+            if design.y is None
+            else self.with_atoms(self.transform.forward(design.y), design.y)
+        )
+        data: dict[str, Any] = {"y": y} | ({UNIT: np.ones(len(y))} if self.family.has_unit else {})
         for role in self.roles:
             data[role] = design.data[role] if role in design.data else np.full(len(y), WHEN_ABSENT[role])
         if self._has_floor:
@@ -90,7 +111,30 @@ class Likelihood:
             data["y"] = np.round(y, 9)  # rescaling must not leave a count a hair off whole
         data |= {_COLUMN + name: design.columns[name] for name in self.curve_columns}
         data |= {_OFFSET + name: design.predictors[name].offset for name in self.offsets}
-        return {name: np.ascontiguousarray(values, dtype=float) for name, values in data.items()}
+        if self.limits:
+            data |= limit_data(design, self.family, data, self._modelled_ranges)
+        return {name: np.ascontiguousarray(data[name], dtype=float) for name in self.data_names}
+
+    def with_atoms(self, modelled: Floats, y: Floats) -> Floats:
+        """Under a log, the atom at 0 has a finite place."""
+        support = self.family.support
+        return np.where(y >= 0, np.maximum(modelled, support.lower), modelled) if support.atoms else modelled
+
+    def modelled_value(self, y: Floats) -> Floats:
+        """What lies below a log's or a power's domain goes past all that lies within it."""
+        return self.with_atoms(self.transform.forward_or_beyond(y), y)
+
+    def _modelled_ranges(self, ends: Floats) -> Floats:
+        direction = 1 if self.transform.increasing else -1
+        return np.where(np.isinf(ends), direction * ends, self.modelled_value(ends))[::direction]
+
+    def violations(self, data: Values) -> Iterator[Violation]:
+        yield from self.family.violations(data["y"], data)
+        yield from limit_violations(self.family, data)
+
+    def is_probability(self, data: Values) -> Bools:
+        """Whether each row is censored or on an atom, so that its likelihood needs no Jacobian and no step."""
+        return self.family.support.is_atom(data["y"]) | (data.get(CENSORED, EXACT) != EXACT)
 
     def curve_inputs(self, data: Mapping[str, Any]) -> dict[str, Any]:
         return {name: data[_COLUMN + name] for name in self.curve_columns}
@@ -107,6 +151,8 @@ class Likelihood:
     def location(self, linear: Mapping[str, Any], data: Mapping[str, Any], xp: Any = np) -> Any:
         """It is NaN where a link takes it to a value that the family cannot have."""
         linear, usual = self._with_offsets(linear, data), self.family.link
+        if self.family.thresholds:
+            return linear[LOCATION]
         if self.curve is not None:
             mu = self.curve.evaluate(
                 self.curve_inputs(data) | {name: linear[name] for name in self.locations}, xp
@@ -130,7 +176,7 @@ class Likelihood:
         }
         if self._has_floor and (scale := self.varying_scale):
             values[scale] = xp.sqrt(values[scale] ** 2 + data[_FLOOR] ** 2)
-        return values | {role: data[role] for role in self.roles if role != "exposure"}
+        return values | {name: data[name] for name in self._passed_on}
 
     def _modelled_values(
         self, linear: Mapping[str, Any], data: Mapping[str, Any], xp: Any = np
@@ -143,6 +189,10 @@ class Likelihood:
     ) -> tuple[dict[tuple[str, str], Any], dict[str, Any]]:
         """Return a row's Fisher information about pairs of linear predictors, and about each scalar."""
         about, slopes = self.family.information(values), self.location_slopes(linear, values[LOCATION], data)
+        seen = self.limits.share_seen(self.family, values)
+        about = {name: each * seen for name, each in about.items()}
+        for name in (LOCATION, *(each.name for each in [self.family.dispersion] if each)):
+            about[name] = about[name] * self.family.share_informed(values, data["y"])
         pairs = {(a, b): about[LOCATION] * slopes[a] * slopes[b] for a, b in product(slopes, repeat=2)}
         for name, unfloored in self._modelled_values(linear, data).items():
             share = unfloored / values[name] if name == self.varying_scale else 1.0
@@ -154,12 +204,8 @@ class Likelihood:
     ) -> dict[str, Any]:
         """Return the derivative of the location by each of its linear predictors."""
         if self.curve is None:
-            exposure = data.get("exposure")
-            return {
-                LOCATION: self.link.slope(mu)
-                if exposure is None
-                else exposure * self.link.slope(mu / exposure)
-            }
+            exposure, link = data.get("exposure"), self.location_link
+            return {LOCATION: link.slope(mu) if exposure is None else exposure * link.slope(mu / exposure)}
         slopes = {}
         for name in self.locations:
             step = 1e-6 * (float(np.max(np.abs(linear[name]))) or 1.0)
@@ -169,14 +215,32 @@ class Likelihood:
 
     def cell(self, y: Floats) -> Floats:
         """Return the ends, on the modelled scale, between which the CDF gives the chance of recording y."""
+        support = self.family.support
         if self.family.is_discrete:
             count = np.round(self.transform.forward(y), 9)
-            return np.array([count - 1, count])
-        return np.sort(self.transform.forward_or_beyond(Support(step=self.step).cell(y)), axis=0)
+            return np.array([np.round(count - support.step, 9), count])
+        ends = np.sort(self.modelled_value(Support(step=self.step).cell(y)), axis=0)
+        for atom, at in zip(self.atoms, support.atoms, strict=True):
+            # An atom has its cell to itself, so the next value's reaches to it.
+            is_lower, under = at == support.lower, np.nextafter(at, -np.inf)
+            ends[1 - is_lower, np.abs(y - atom) < 1.5 * self.step] = at if is_lower else under
+            ends[:, y == atom] = [[under], [at]]
+        return ends
+
+    @property
+    def atoms(self) -> list[float]:
+        """The family's, on the response's own scale."""
+        return self.transform.inverse(np.array(self.family.support.atoms)).tolist()
 
     def log_jacobian(self, y: Floats) -> Floats:
-        """Return what puts the log-likelihood on the response's own scale."""
-        return np.zeros(len(y)) if self.family.is_discrete else self.transform.log_jacobian(y)
+        """Return what puts the log density of an exact value on the response's own scale."""
+        if self.family.is_discrete:
+            return np.full(len(y), -np.log(self.family.support.step))
+        return self.transform.log_jacobian(y)
+
+    def log_widths(self, y: Floats) -> Floats:
+        """Return what turns such a density into the score of y: a probability, if it is one of the masses."""
+        return np.isin(y, () if self.family.is_discrete else self.masses) * np.log(self.mass_width)
 
     def repeats(self, data: Mapping[str, Floats]) -> Floats | None:
         """A weight that multiplies the log-likelihood makes a row that many observations, left out singly."""

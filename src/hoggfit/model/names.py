@@ -1,8 +1,15 @@
 """The names under which parameters are reported, given priors and stored."""
 
+from collections.abc import Collection
+
 AT_MEANS = (
     " at means"  # ends the name of a group scale that is taken with the slopes' predictors at their means
 )
+
+
+def scalar_name(name: str, coefficients: Collection[str]) -> str:
+    """A column called `power` keeps its coefficient's name, and the likelihood's parameter gives way."""
+    return f"likelihood {name}" if name in coefficients else name
 
 
 def _of_class(name: str, class_name: str) -> str:

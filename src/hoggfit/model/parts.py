@@ -1,5 +1,6 @@
 """A model as numbers: what PyMC and the fast samplers are both built from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -7,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from hoggfit.arrays import Floats, Ints
+from hoggfit.distributions.family import UNIT
 from hoggfit.distributions.prior import Prior
 from hoggfit.model.basis import Basis
 from hoggfit.model.likelihood import Likelihood
 from hoggfit.model.linear import linear_predictor
 from hoggfit.model.specification import Specification
+
+_GAP = Prior("Exponential", (1,))
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,11 @@ class VaryingEffects:
 
 @dataclass(frozen=True)
 class Model:
-    """Population values are laid out as each predictor's coefficients, then the shared parameters."""
+    """Population values are laid out as each predictor's coefficients, then the shared parameters.
+
+    Two things are sampled in another form than they are reported in. Thresholds are an intercept, a first one
+    of 0, and the gaps up to the others. A dispersion with a unit is for the response in `data[UNIT]`.
+    """
 
     spec: Specification
     data: dict[str, Floats]
@@ -87,6 +95,7 @@ class Model:
     start: Floats
     prior_texts: dict[str, str]  # in words, by parameter
     fixed: frozenset[str]  # the parameters that are given a value
+    thresholds_at_means: bool = True  # whether their priors are for the predictors at their means
 
     @property
     def likelihood(self) -> Likelihood:
@@ -98,7 +107,16 @@ class Model:
 
     @property
     def priors(self) -> list[Prior | float]:
-        return [*(prior for linear in self.linears for prior in linear.priors), *self.scalars.values()]
+        """Of `to_prior` @ the population values."""
+        priors = [*(prior for linear in self.linears for prior in linear.priors), *self.scalars.values()]
+        if first := self._first_threshold:
+            priors[0], priors[first] = priors[first], 0.0
+        return priors
+
+    @property
+    def _first_threshold(self) -> int:
+        """Its place among the population values, or 0 if there is none."""
+        return sum(len(linear.names) for linear in self.linears) * bool(self.spec.family.thresholds)
 
     @cached_property
     def free(self) -> Ints:
@@ -107,6 +125,14 @@ class Model:
     @cached_property
     def free_priors(self) -> list[Prior]:
         return [prior for prior in self.priors if isinstance(prior, Prior)]
+
+    @cached_property
+    def free_ranges(self) -> list[Prior]:
+        """Priors with the range of each free value: its own, or one above 0 for a gap between thresholds."""
+        first = self._first_threshold or len(self.priors)
+        return [
+            _GAP if slot > first else prior for slot, prior in zip(self.free, self.free_priors, strict=True)
+        ]
 
     @cached_property
     def slots(self) -> dict[str, slice]:
@@ -119,10 +145,28 @@ class Model:
         matrix = np.eye(len(self.priors))
         for linear in self.linears:
             matrix[self.slots[linear.predictor], self.slots[linear.predictor]] = linear.to_prior
+        if first := self._first_threshold:
+            basis = self.linears[0].basis
+            matrix[0, :first] = -(basis.to_centred if self.thresholds_at_means else basis.to_user)[0]
+            matrix[first:, first:] = self.to_scalars
+            matrix[first:, :first] = matrix[0, :first]
         return matrix
 
+    @cached_property
+    def to_scalars(self) -> Floats | None:
+        """The last population values -> the shared parameters, unless they are the same."""
+        return np.tri(len(self.scalars)) if self.spec.family.thresholds else None
+
     def scalar_values(self, population: Floats) -> dict[str, Any]:
-        return dict(zip(self.scalars, population[len(population) - len(self.scalars) :], strict=True))
+        values = population[len(population) - len(self.scalars) :]
+        return dict(
+            zip(self.scalars, values if self.to_scalars is None else self.to_scalars @ values, strict=True)
+        )
+
+    def unit_factor(self, scalars: Mapping[str, Any]) -> Any:
+        """Return what turns the dispersion that is sampled into the one that is reported."""
+        unit = self.data[UNIT][0] if UNIT in self.data else 1.0
+        return 1.0 if unit == 1 else self.spec.family.unit_factor({**scalars, UNIT: unit})
 
     def linear_values(self, population: Floats, effects: list[Floats] | None = None) -> dict[str, Floats]:
         """Return each row's linear predictors; `effects` has one (levels, k) array per term."""

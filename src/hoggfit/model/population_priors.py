@@ -28,7 +28,9 @@ def population_part(
     aliases = [prefix + term for term in predictor.terms]
     if predictor.has_intercept and prefix and is_location:
         aliases[0] = name  # a curve's parameter stands for its own intercept
-    stated = [lookup.find(*both) for both in zip(names, aliases, strict=True)]
+    is_hidden = is_location and bool(likelihood.family.thresholds)  # they stand for the intercept
+    stated: list[Prior | float | None] = [None] * is_hidden
+    stated += [lookup.find(*both) for both in list(zip(names, aliases, strict=True))[is_hidden:]]
     is_free = np.array([p is None or (isinstance(p, Prior) and not p.is_bounded) for p in stated], dtype=bool)
     basis, is_centred = basis_for(predictor, is_free), predictor.has_intercept and bool(is_free[0])
     is_at_means = is_centred and (stated[0] is None or lookup.is_at_means(names[0], aliases[0]))
@@ -44,7 +46,7 @@ def population_part(
         return scale.coefficient(column, bool(indicator[j]), basis.inflation[j] * width, carries_centre)
 
     priors = tuple(default(j) if prior is None else prior for j, prior in enumerate(stated))
-    for j, prior in enumerate(priors):
+    for j, prior in list(enumerate(priors))[is_hidden:]:
         chosen.add(names[j], prior, PREDICTORS_AT_MEANS * (j == 0 and is_at_means and len(names) > 1))
     to_prior = basis.to_user
     if is_at_means:

@@ -16,7 +16,8 @@ from pymc.logprob.transforms import Transform
 from hoggfit.arrays import Floats
 from hoggfit.distributions.parameter import LOCATION
 from hoggfit.distributions.prior import Prior
-from hoggfit.model.names import AT_MEANS, cor_name, effect_name, sd_name, storable
+from hoggfit.model.likelihood import Likelihood
+from hoggfit.model.names import AT_MEANS, cor_name, effect_name, scalar_name, sd_name, storable
 from hoggfit.model.parts import Linear, Model, VaryingEffects
 
 _NEARLY_ZERO = 1e-100  # stands for a group sd that is fixed at 0, under which effects would have no density
@@ -41,22 +42,32 @@ def pymc_model(model: Model, response: str = "y", centred: bool = False) -> pm.M
     """`centred` samples the group effects themselves, which suits groups with many rows."""
     likelihood = model.likelihood
     with pm.Model() as built:
-        population, linear = [], {}
+        population, linear, scalars = [], {}, _shared(model)
+        family = likelihood.family
         for part in model.linears:
-            population.append(coefficients := _coefficients(part, model.start[model.slots[part.predictor]]))
+            start = model.start[model.slots[part.predictor]]
+            if family.thresholds and part.predictor == LOCATION:
+                coefficients, scalars = _with_thresholds(model, part, start)
+            else:
+                is_dispersion = family.dispersion and part.predictor == family.dispersion.name
+                coefficients = _coefficients(
+                    part, start, pt.log(model.unit_factor(scalars)) if is_dispersion else 0.0
+                )
+            population.append(coefficients)
             linear[part.predictor] = pt.dot(coefficients, part.basis.columns)
-        starts = model.scalar_values(model.start)
-        scalars = {name: _variable(name, prior, starts[name]) for name, prior in model.scalars.items()}
-        pm.Deterministic(
-            "population", pt.concatenate([*population, *(each[None] for each in scalars.values())])
-        )
+        population += [each[None] for each in scalars.values()]
+        if model.to_scalars is not None:
+            population[len(linear) :] = [
+                pt.dot(np.linalg.inv(model.to_scalars), pt.stack(list(scalars.values())))
+            ]
+        pm.Deterministic("population", pt.concatenate(population))
         for index, term in enumerate(model.varying):
             effects = _effects(index, term, centred)
             linear[term.predictor] += (effects[term.codes] * term.columns.T).sum(axis=1)
         data = {name: pt.as_tensor(values) for name, values in model.data.items()}
         values = likelihood.values(linear, scalars, data, pt)
         values[LOCATION] = pt.broadcast_to(values[LOCATION], (model.n_rows,))
-        distribution = likelihood.family.distribution(pm, values)
+        distribution = _distribution(likelihood, values)
         observed = model.data["y"].astype(distribution.dtype)
         if likelihood.weights_multiply:
             pm.Potential("row weights", (data["weights"] - 1) * pm.logp(distribution, observed))
@@ -67,13 +78,85 @@ def pymc_model(model: Model, response: str = "y", centred: bool = False) -> pm.M
     return built
 
 
-def _coefficients(part: Linear, start: Floats) -> Any:
+def _distribution(likelihood: Likelihood, values: dict[str, Any]) -> Any:
+    """Where there are limits, its density is of what was recorded, and its draws are of the true values."""
+    family = likelihood.family
+    if not likelihood.limits and (known := family.distribution(pm, values)) is not None:
+        return known
+
+    def logp(y: Any, *parameters: Any) -> Any:
+        p = dict(zip(values, parameters, strict=True))
+        density, cases = likelihood.limits.log_likelihood(family, pm, p, y)
+        for condition, own in cases:
+            density = pt.where(condition, own, density)
+        return density
+
+    def random(*parameters: Floats, rng: np.random.Generator, size: Any) -> Floats:
+        shape = size or np.broadcast_shapes(*map(np.shape, parameters))
+        return family.simulate(
+            {n: np.broadcast_to(v, shape) for n, v in zip(values, parameters, strict=True)}, rng
+        )
+
+    return pm.CustomDist.dist(*values.values(), logp=logp, random=random, class_name="Response")
+
+
+def _shared(model: Model) -> dict[str, Any]:
+    """Return the shared parameters but for thresholds. A dispersion with a unit comes after what sets that."""
+    family, starts = model.spec.family, model.scalar_values(model.start)
+    taken, found = {name for part in model.linears for name in part.names}, dict[str, Any]()
+    last = family.dispersion.name if family.has_unit and family.dispersion else None
+    for name in sorted(() if family.thresholds else model.scalars, key=lambda name: name == last):
+        prior, reported = model.scalars[name], scalar_name(name, taken)
+        if name == last and isinstance(prior, Prior) and model.unit_factor(starts) != 1:
+            factor, (centre, width) = model.unit_factor(found), prior.arguments
+            start = starts[name] * model.unit_factor(starts)
+            found[name] = pm.LogNormal(reported, centre + pt.log(factor), width, initval=start) / factor
+        else:
+            found[name] = _variable(reported, prior, starts[name])
+    return {name: found[name] for name in model.scalars if name in found}
+
+
+def _with_thresholds(model: Model, part: Linear, start: Floats) -> tuple[Any, dict[str, Any]]:
+    """Return the location's coefficients and the thresholds, with the first of those moved into an intercept."""
+    starts = part.basis.to_user @ start
+    slopes = [_variable(*each) for each in zip(part.names[1:], part.priors[1:], starts[1:], strict=True)]
+    shift = -pt.dot(part.basis.centres[1:], pt.stack(slopes)) if model.thresholds_at_means and slopes else 0.0
+    thresholds: list[Any] = []
+    for (name, prior), value in zip(
+        model.scalars.items(), model.scalar_values(model.start).values(), strict=True
+    ):
+        assert isinstance(prior, Prior)
+        if not thresholds:
+            thresholds.append(_variable(name, prior, value - starts[0], shift))
+            continue
+
+        def logp(value: Any, below: Any, shift: Any, prior: Prior = prior) -> Any:
+            density = pm.logp(getattr(pm, prior.kind).dist(**prior.named), value + shift)
+            return pt.where(value > below, density, -np.inf)
+
+        def dist(below: Any, shift: Any, size: Any, prior: Prior = prior) -> Any:
+            return (
+                pm.Truncated.dist(getattr(pm, prior.kind).dist(**prior.named), below + shift, size=size)
+                - shift
+            )
+
+        above = Interval(bounds_fn=lambda _size, below, *_: (below, None))
+        settings = {"logp": logp, "dist": dist, "default_transform": above, "initval": value - starts[0]}
+        thresholds.append(pm.CustomDist(storable(name), thresholds[-1], shift, **settings))
+    coefficients = pt.dot(np.linalg.inv(part.basis.to_user), pt.stack([-thresholds[0], *slopes]))
+    return coefficients, {
+        name: each - thresholds[0] for name, each in zip(model.scalars, thresholds, strict=True)
+    }
+
+
+def _coefficients(part: Linear, start: Floats, log_unit: Any) -> Any:
     """Return them in the basis's coordinates. The first comes last, as its prior may depend on the rest."""
     if not part.names:
         return pt.zeros(0)
     starts, to_basis = part.basis.to_user @ start, np.linalg.inv(part.to_prior)
     rest = [_variable(*each) for each in zip(part.names[1:], part.priors[1:], starts[1:], strict=True)]
     shift = pt.dot(part.basis.centres[1:], pt.stack(rest)) if part.is_at_means and rest else 0.0
+    shift -= log_unit
     first = _variable(part.names[0], part.priors[0], starts[0], shift)
     return pt.dot(to_basis, pt.stack([first + shift, *rest]))
 

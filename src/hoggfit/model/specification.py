@@ -4,11 +4,14 @@ from dataclasses import dataclass, replace
 
 from hoggfit.design import Design, Encoding
 from hoggfit.distributions.family import Family
+from hoggfit.distributions.limits import Limits
 from hoggfit.distributions.link import Link
 from hoggfit.distributions.links.log import LOG
+from hoggfit.distributions.parameter import LOCATION
+from hoggfit.distributions.response import Response
 from hoggfit.model.implied import implied_predictor
 from hoggfit.model.likelihood import Likelihood
-from hoggfit.model.recipe import FAN, LOG_LINK, LOG_Y, UNPOOLED, Recipe
+from hoggfit.model.recipe import FAN, LOG_LINK, LOG_Y, UNPOOLED, VARYING_ZEROS, Recipe
 from hoggfit.terms.predictor import Predictor
 
 
@@ -17,21 +20,29 @@ class Specification:
     recipe: Recipe
     likelihood: Likelihood
     grouped: tuple[str, ...]  # the linear predictors whose group terms it uses
-    implied: tuple[str, ...] = ()  # the columns of a varying dispersion that has no statement
+    implied: tuple[str, ...] = ()  # the columns of any varying parameter that has no statement
 
     @classmethod
-    def of(cls, recipe: Recipe, encoding: Encoding, link: Link | None = None) -> "Specification":
-        """What takes the training rows to settle, `implied` and the scale's floor, is left to the builder."""
-        formula, family = encoding.formula, recipe.family
+    def of(
+        cls, recipe: Recipe, encoding: Encoding, link: Link | None = None, response: Response | None = None
+    ) -> "Specification":
+        """What takes the training rows to settle, such as `implied`, is left to the builder."""
+        formula, limits = encoding.formula, encoding.limits
+        recipe = recipe.for_statements(formula.always_modelled)
+        family, link = recipe.family, LOG if LOG_LINK in recipe.traits else link or recipe.family.link
+        if response:
+            family = family.fitted_to(response, link, formula.always_modelled)
+        by_trait = [family.dispersion] * (FAN in recipe.traits)
+        by_trait += [family.zero_parameter] * (VARYING_ZEROS in recipe.traits)
         modelled = {
             each.name: each.link
             for each in family.parameters
-            if each.name in formula.always_modelled or (each == family.dispersion and FAN in recipe.traits)
+            if each.name in formula.always_modelled or each in by_trait
         }
         sides = {name: formula.sides.get(name, ()) for name in (*formula.locations, *modelled)}
         likelihood = Likelihood(
             family=family,
-            link=LOG if LOG_LINK in recipe.traits else link or family.link,
+            link=link,
             curve=formula.curve,
             transform=encoding.transform.then_log() if LOG_Y in recipe.traits else encoding.transform,
             locations=formula.locations,
@@ -39,6 +50,9 @@ class Specification:
             offsets=tuple(name for name, side in sides.items() if any(term.has_offset for term in side)),
             roles=tuple(role for role in family.roles if getattr(encoding.roles, role)),
             step=0.0 if encoding.roles.se else encoding.step,  # known errors include the rounding
+            limits=Limits(
+                limits.is_censored, limits.truncated_below is not None, limits.truncated_above is not None
+            ),
         )
         grouped = [name for name, side in sides.items() if any(term.has_groups for term in side)]
         used = [name for name in grouped if recipe.has_groups or name in formula.always_modelled]
@@ -72,4 +86,7 @@ class Specification:
         for name in self.likelihood.predictors:
             predictor = design.predictors.get(name) or implied_predictor(design, self.implied)
             chosen[name] = predictor if name in self.grouped else replace(predictor, groups=())
+        if self.family.thresholds:
+            mu = chosen[LOCATION]
+            chosen[LOCATION] = replace(mu, X=mu.X[:, 1:], columns=mu.columns[1:])
         return chosen

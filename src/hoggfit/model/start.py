@@ -43,6 +43,9 @@ def start_from(model: Model, coefficients: dict[str, Floats]) -> Floats:
         target = likelihood.modelled[name].forward(rough[name]) - likelihood.offset(name, model.data)
         start[model.slots[name]] = fit_coefficients(linear, np.broadcast_to(target, model.n_rows))
     shared = [b.inside(rough[name]) if isinstance(b, Prior) else b for name, b in model.scalars.items()]
+    if likelihood.family.thresholds:
+        start[0] -= shared[0]  # the first column of a basis with an intercept is all ones
+        shared = np.diff(shared, prepend=shared[0]).tolist()
     start[len(start) - len(shared) :] = shared
     return start
 

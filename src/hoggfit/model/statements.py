@@ -13,7 +13,9 @@ _FIXED = "fixed at"
 # What a logged prior may end in. A statement may too, so that a logged prior can be stated again.
 PREDICTORS_AT_MEANS = ", with the predictors at their means"
 SLOPES_AT_MEANS = ", with the slopes' predictors at their means"
-_NOTES = re.compile(rf"(?s)(.*?)(?:, kept above ([-+.\w]+))?({PREDICTORS_AT_MEANS}|{SLOPES_AT_MEANS})?\s*")
+RESPONSE_AT_MEAN = ", with the response in units of its mean"
+_AT_MEANS = f"(?:{PREDICTORS_AT_MEANS}|{SLOPES_AT_MEANS}|{RESPONSE_AT_MEAN})"
+_NOTES = re.compile(rf"(?s)(.*?)(?:, kept above ([-+.\w]+))?({_AT_MEANS}+)?\s*")
 _MAX_LENGTH = 200_000
 _STATEMENT = re.compile(r"(?:`[^`]*`|\[[^\[\]]*\]|[^;\n])+")
 _CALL = re.compile(r"\s*(\w+)\s*\(([^()]*)\)\s*")
@@ -74,6 +76,9 @@ class Lookup:
             return None
         self.used.add(key)
         return _suited(self._priors[key], names[0], floor, is_correlation)
+
+    def is_stated(self, name: str) -> bool:
+        return self._key((name,)) is not None
 
     def is_at_means(self, *names: str) -> bool:
         """Whether that prior is about the predictors' means. A model that asks has to honour it."""

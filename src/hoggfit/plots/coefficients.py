@@ -26,7 +26,12 @@ def _scale_of(fit: AnyFit) -> Link:
 def _units(fit: AnyFit) -> str:
     if fit.likelihood.curve:
         return "Each is in its own units."
-    scale = fit.likelihood.link.scale_of.format(modelled_name(fit))
+    name = modelled_name(fit)
+    if fit.family.thresholds:
+        return f"Slopes are the change in the latent score of {name} for one unit of each term."
+    scale = fit.likelihood.link.scale_of.format(name) + ", apart from its zeros," * bool(
+        fit.family.zero_parameter
+    )
     return f"Slopes are the change in {scale} for one unit of each term."
 
 
@@ -37,7 +42,7 @@ def of_model(fit: AnyFit, design: Design, ols: AnyFit | None) -> Chart:
 
 def of_ladder(fits: Sequence[AnyFit], lead: AnyFit, design: Design) -> Chart | None:
     alike = [fit for fit in fits if _scale_of(fit) == _scale_of(lead) and (fit.converged or fit is lead)]
-    names = [name for name, _ in _columns(lead, design, intercepts=True)]
+    names = [name for name, _ in _columns(lead, design, intercepts=not lead.family.thresholds)]
     left_out = ", ".join(fit.name for fit in fits if fit not in alike)
     note = f" Left out, as failed or on another scale: {left_out}." if left_out else ""
     return _chart("Coefficients across models", lead, alike, names, design, note) if names else None

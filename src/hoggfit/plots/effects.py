@@ -30,14 +30,20 @@ _HELD = "Other numbers are held at their median and labels at their commonest le
 
 def centre_name(fit: AnyFit) -> str:
     """Name what `Sweeper.location` gives."""
-    return fit.family.location_name or ("mean" if fit.likelihood.transform.is_affine else "median")
+    is_mean = fit.likelihood.transform.is_affine or (
+        fit.family.zero_parameter and isinstance(fit, Fit) and fit.has_mean
+    )
+    return fit.family.location_name or ("mean" if is_mean else "median")
 
 
 def on_response(fit: AnyFit, design: Design) -> Chart | None:
-    if not (names := location_columns(design)):
+    zero = fit.family.zero_parameter
+    of_zeros = design.predictors[zero.name].inputs if zero and zero.name in design.predictors else ()
+    if not (names := list(dict.fromkeys([*location_columns(design), *of_zeros]))):
         return None
     sweeps = _strongest(fit, design, names, Sweeper.of(fit, design).location, _MOST_EFFECTS)
     about = f"The {centre_name(fit)} with its {wording.mass(fit.prob)} interval."
+    about += f" {fit.of_limits}" * bool(fit.of_limits)
     about += " The offset is held at its median." * bool(fit.likelihood.offsets)
     axis = prediction_axis(fit, design, _ends(sweeps))
     return _chart(title("Effects", fit), about, fit, design, sweeps, len(names), axis)

@@ -11,7 +11,9 @@ from hoggfit.plots import wording
 from hoggfit.plots.chart import (
     BLUE,
     FAINT,
+    GREY,
     INK,
+    ORANGE,
     RED,
     Chart,
     Mark,
@@ -50,9 +52,12 @@ def chart(fit: AnyFit, design: Design) -> Chart | None:
     groups = [g for key, each in design.locations.items() if key in fit.spec.grouped for g in each.groups]
     heading = title(f"{design.encoding.response_name} against {name}", fit)
     about = f"The fitted {centre_name(fit)} and its uncertainty."
+    of_limits = f" {fit.of_limits}" * bool(fit.of_limits)
     if not (groups and isinstance(fit, Fit)):
         panel = _panel(fit, design, name, population, np.arange(design.n_rows))
-        return Chart(heading, about + _sample_note(fit, design, design.n_rows), [panel], height=340)
+        return Chart(
+            heading, about + _sample_note(fit, design, design.n_rows) + of_limits, [panel], height=340
+        )
 
     group = max(groups, key=lambda each: len(each.levels))
     counts = np.bincount(group.codes)
@@ -67,7 +72,7 @@ def chart(fit: AnyFit, design: Design) -> Chart | None:
     heights = np.concatenate([mark.y for panel in panels for mark in panel.marks])
     heights = heights[np.isfinite(heights) & ((heights > 0) | (panels[0].y.scale != "log"))]
     panels = [replace(panel, y=replace(panel.y, limits=(heights.min(), heights.max()))) for panel in panels]
-    about = f"{about[:-1]}, by {group.factor}.{_sample_note(fit, design, int(counts.max()))}"
+    about = f"{about[:-1]}, by {group.factor}.{_sample_note(fit, design, int(counts.max()))}{of_limits}"
     if len(chosen) < len(counts):
         about += f" These are {len(chosen)} of the {len(counts):,} groups, evenly spaced by size."
     return Chart(heading, about, panels, 270 if len(panels) < 4 else 140, 3 if len(panels) < 10 else 4)
@@ -86,11 +91,8 @@ def _sample_note(fit: AnyFit, design: Design, rows: int) -> str:
 
 def _is_binned(fit: AnyFit, design: Design) -> bool:
     """Single outcomes, and rates from tiny exposures, say little until they are averaged."""
-    if not fit.family.is_discrete:
-        return False
-    return fit.family.support == YES_OR_NO or (
-        design.n_rows > 300 and bool({"exposure", "trials"} & set(design.data))
-    )
+    are_rates = design.n_rows > 300 and bool({"exposure", "trials"} & set(design.data))
+    return (fit.family.support == YES_OR_NO or bool(fit.family.levels) or are_rates) and all(design.is_exact)
 
 
 def _panel(fit: AnyFit, design: Design, name: str, sweeper: Sweeper, rows: Ints) -> Panel:
@@ -123,6 +125,21 @@ def _averages(fit: AnyFit, design: Design, name: str, rows: Ints) -> list[Mark]:
     return [dots(means_by(codes, x, weights), averages, INK, 3, "observed, in bins of equal rows")]
 
 
+def _censored(design: Design, x: Floats, y: Floats, rows: Ints) -> list[Mark]:
+    if design.ranges is None:
+        return []
+    low, high = design.ranges[rows].T / design.sizes[rows]
+    kinds = {"true value is higher": (np.isinf(high), ORANGE), "true value is lower": (np.isinf(low), GREY)}
+    marks = [
+        dots(x[own], y[own], colour, 2.6, label, hollow=True)
+        for label, (own, colour) in kinds.items()
+        if own.any()
+    ]
+    if (own := np.isfinite(high - low)).any():
+        marks.append(spans(x[own], y[own], high[own], ORANGE, 0.8, "true value is in this range"))
+    return marks
+
+
 def _points(fit: AnyFit, design: Design, name: str, rows: Ints) -> list[Mark]:
     rows = rows[sample(len(rows), _most_points(design))]
     x, y, marks = positions(design, name, rows), _rates(design, rows), []
@@ -130,7 +147,8 @@ def _points(fit: AnyFit, design: Design, name: str, rows: Ints) -> list[Mark]:
         transform = fit.likelihood.transform
         low, high = transform.inverse(transform.forward(y) + np.outer([-1, 1], design.data["se"][rows]))
         marks.append(spans(x, low, high, FAINT, 1.1, f"± {design.encoding.roles.se}"))
-    marks.append(cloud(x, y, "#3e4c59", "observed"))
+    is_exact = design.is_exact[rows]
+    marks += [cloud(x[is_exact], y[is_exact], "#3e4c59", "observed"), *_censored(design, x, y, rows)]
     family = fit.family
     if not family.is_robust or fit.rows is None:
         return marks

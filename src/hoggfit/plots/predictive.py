@@ -49,28 +49,56 @@ class Replicates:
         chosen = sample(self.design.n_rows, self._most)
         tables = int(np.clip(_VALUES // len(chosen), _FEWEST_TABLES, _MOST_TABLES))
         rows, generator = self.fit.row_draws(self.design, tables), keyed_generator("plots")
-        copies = np.vstack(
-            [self.fit.family.simulate(rows.values(each), generator) for each in rows.blocks(chosen)]
-        )
-        if self.fit.family.is_discrete:
-            return rows.data["y"][chosen], copies
-        return self.design.y[chosen], rows.likelihood.transform.inverse(copies)
+        family, limits, observed, simulated = self.fit.family, rows.likelihood.limits, [], []
+        for each in rows.blocks(chosen):
+            values = rows.values(each)
+            simulated.append(limits.simulate(family, values, generator))
+            observed.append(limits.completed(family, values, rows.data["y"][each, None], generator)[:, 0])
+        y, copies, inverse = np.concatenate(observed), np.vstack(simulated), rows.likelihood.transform.inverse
+        if family.is_discrete:
+            return y, copies
+        return np.where(self.design.is_exact[chosen], self.design.y[chosen], inverse(y)), inverse(copies)
 
     def _subtitle(self, more: str) -> str:
         tables = f"The data beside {self._both[1].shape[1]} tables simulated from the model."
+        if censored := int((~self.design.is_exact).sum()):
+            more += (
+                f" {wording.count(censored, 'censored row')} got a value from the model, within its range."
+            )
+        more += " Both are cut to what could have been recorded." * (self.design.window is not None)
         return f"{tables} {more}{sample_note(self.design.n_rows, self._most)}"
 
     def check(self) -> Chart:
         family, axis = self.fit.family, response_axis(self.fit, self.design, per_unit=False)
         if family.support == YES_OR_NO:
-            panels, hint = [self._share(axis)], "Its share should lie among theirs."
+            panels, hint = [self._share(axis, *self._both)], "Its share should lie among theirs."
+        elif family.levels:
+            panels, hint = [self._frequencies()], "Each level's rows should lie within their range."
+        elif family.support.atoms:
+            panels, hint = self._in_two_parts(axis), "The lines should mostly stay inside their range."
         else:
-            first = self._frequencies() if family.is_discrete else self._histogram(axis)
+            first = self._frequencies() if family.is_discrete else self._histogram(axis, *self._both)
             panels, hint = [first, self._tails(axis)], "The line should mostly stay inside their range."
         return Chart(title("Posterior predictive check", self.fit), self._subtitle(hint), panels, 230)
 
-    def _share(self, axis: Axis) -> Panel:
-        y, copies = self._both
+    def _in_two_parts(self, axis: Axis) -> list[Panel]:
+        """The atoms would dwarf the rest of a histogram."""
+        (y, copies), atoms = self._both, self.fit.likelihood.atoms
+        name, inner = axis.label, y[~np.isin(y, atoms)]
+        shares = [
+            self._share(Axis(f"share with {name} = {atom:g}", "percent"), y == atom, copies == atom)
+            for atom in atoms
+        ]
+        if len(inner) < 2:
+            return shares
+        others = Axis(f"other values of {name}", "log" if inner.max() > 20 * np.median(inner) else "linear")
+        return [
+            *shares,
+            self._histogram(others, inner, np.where(np.isin(copies, atoms), -np.inf, copies)),
+            self._tails(axis),
+        ]
+
+    def _share(self, axis: Axis, y: Floats, copies: Floats) -> Panel:
         counts, edges = np.histogram(copies.mean(axis=0), 12)
         marks = [
             boxes(edges[:-1], edges[1:], 0, counts, label="simulated tables"),
@@ -78,8 +106,7 @@ class Replicates:
         ]
         return Panel("", axis, Axis("simulated tables", "whole"), marks)
 
-    def _histogram(self, axis: Axis) -> Panel:
-        y, copies = self._both
+    def _histogram(self, axis: Axis, y: Floats, copies: Floats) -> Panel:
         forward, back = (np.log, np.exp) if axis.scale == "log" else (np.asarray, np.asarray)
         low, high = np.quantile(forward(y), [0.005, 0.995])
         margin = 0.12 * (high - low) or 1.0
@@ -97,6 +124,12 @@ class Replicates:
     def _bars(self) -> tuple[Axis, Floats, Floats]:
         """Return bins of whole numbers, with the observed and the simulated counts. The last is open."""
         y, copies = self._both
+        if levels := self.fit.family.levels:
+            edges, axis = (
+                np.r_[list(levels.values()), np.inf],
+                Axis(self.design.encoding.response_name, "whole", list(levels)),
+            )
+            return axis, _counts(y[:, None], edges)[0], _counts(copies, edges)
         low, high = np.floor(np.quantile(y, [0.0002, 0.9998], method="nearest"))
         low = 0.0 if low <= 0.2 * high else low
         starts = np.arange(low, high + 2) if high - low < _MOST_BARS else _wide_bins(low, high)
@@ -164,7 +197,13 @@ def _counts(tables: Floats, edges: Floats) -> Floats:
 
 
 def calibration(fit: Fit, design: Design) -> Chart | None:
-    if not (fit.family.is_discrete and fit.family.link.is_of_shares) or fit.rows is None:
+    family = fit.family
+    if (
+        not (family.is_discrete and family.link.is_of_shares)
+        or family.levels
+        or design.is_limited
+        or fit.rows is None
+    ):
         return None
     rows = sample(design.n_rows, 200_000)
     trials, y = design.sizes[rows], fit.likelihood.data(design)["y"][rows]

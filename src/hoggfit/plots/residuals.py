@@ -58,6 +58,7 @@ def chart(fit: AnyFit, design: Design) -> Chart | None:
             )
     kind = "Leave-one-out quantile residuals" if isinstance(fit, Fit) else "Standardised residuals"
     subtitle = f"{kind}. Under the right model they are standard Normal, with no trend and no fan."
+    subtitle += " A censored row's is drawn within its range." * (not design.is_exact.all())
     if len(names) < len(design.columns):
         subtitle += (
             f" These are the {len(names)} of {len(design.columns)} columns with the strongest pattern."

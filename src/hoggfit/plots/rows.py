@@ -76,7 +76,11 @@ def response_axis(fit: AnyFit, design: Design, per_unit: bool = True) -> Axis:
     """Return the axis of the response on its own scale: per unit of exposure or per trial, if `per_unit`."""
     assert design.y is not None
     encoding, name = design.encoding, design.encoding.response_name
-    if fit.family.is_discrete:
+    if encoding.ranks:
+        return Axis(
+            f"{name}: rank from 1 ({encoding.ranks[0]}) to {len(encoding.ranks)} ({encoding.ranks[-1]})"
+        )
+    if fit.family.is_discrete or encoding.roles.exposure:
         if fit.family.support == YES_OR_NO:
             return Axis(f"share with {name} = {encoding.success or 1}", "percent")
         if per_unit and encoding.roles.trials:

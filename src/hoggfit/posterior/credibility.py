@@ -103,6 +103,7 @@ class _Factor:
         own = self.rows.predictors[self.predictor]
         is_plain = own.has_intercept and len(own.columns) == 1 and own.offset is None
         is_location = not self.rows.likelihood.prefix(self.predictor)
+        is_plain = is_plain and not self.rows.likelihood.limits
         return is_location and is_plain and [group.names for group in own.groups] == [("1",)]
 
     def table(self) -> pd.DataFrame:

@@ -6,12 +6,13 @@ import numpy as np
 
 from hoggfit.arrays import Floats, Ints
 from hoggfit.distributions.parameter import LOCATION
+from hoggfit.formula.transform import Transform
 from hoggfit.kernels.tape import Tape
 from hoggfit.posterior.log_scores import log_scores
 from hoggfit.posterior.means import expected_response
 from hoggfit.posterior.new_groups import NewGroups
-from hoggfit.posterior.quantiles import strata
 from hoggfit.posterior.rows import RowDraws
+from hoggfit.posterior.strata import strata
 
 
 class Distribution:
@@ -66,8 +67,22 @@ class Distribution:
         enough. So their second differences give a standard error.
         """
         values, weights = self.stratified(rows, count)
-        modelled = np.log(np.maximum(left, 0)) if self.takes_log else left
-        each = self.family.cdf(values, (np.floor(modelled) if self.family.is_discrete else modelled)[:, None])
+        modelled = (
+            self.likelihood.with_atoms(Transform().then_log().forward_or_beyond(left), left)
+            if self.takes_log
+            else left
+        )
+        is_count = self.family.is_discrete and not self.family.levels
+        return self._averaged(
+            self.family.cdf(values, (np.floor(modelled) if is_count else modelled)[:, None]), weights
+        )
+
+    def recorded_cdf(self, rows: Ints, count: int) -> Floats:
+        """As `cdf`, in the middle of each row's own cell or censored range, and within any truncation."""
+        values, weights = self.stratified(rows, count)
+        return self._averaged(self._rows.cdf_range(self._chosen[rows], values).mean(axis=0), weights)
+
+    def _averaged(self, each: Floats, weights: Floats) -> Floats:
         is_all = len(weights) == self.values[LOCATION].shape[1]
         errors = np.sqrt(((weights[1:-1] * np.diff(each, 2)) ** 2).sum(axis=1) / 6) * (not is_all)
         return np.array([(each * weights).sum(axis=1), errors])

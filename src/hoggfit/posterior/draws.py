@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from hoggfit.arrays import Bools, Floats
-from hoggfit.model.names import AT_MEANS, cor_name, sd_name
+from hoggfit.model.names import AT_MEANS, cor_name, scalar_name, sd_name
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,11 @@ class Draws:
         named = {
             n: v for part in self.coefficients.values() for n, v in zip(part.names, part.values, strict=True)
         }
-        return (
-            named | self.scalars | {name: values for term in self.effects for name, values in term.spreads()}
-        )
+        named |= {self.reported(name): values for name, values in self.scalars.items()}
+        return named | {name: values for term in self.effects for name, values in term.spreads()}
+
+    def reported(self, scalar: str) -> str:
+        return scalar_name(scalar, [name for part in self.coefficients.values() for name in part.names])
 
     def mean(self) -> "Draws":
         """Return the posterior means, as one draw."""

@@ -42,6 +42,14 @@ class Estimated:
     def converged(self) -> bool:
         return self.record.converged
 
+    @property
+    def of_limits(self) -> str | None:
+        """What to say of a model with censoring or truncation."""
+        limits = self.likelihood.limits
+        kinds = ["uncensored"] * limits.is_censored + ["untruncated"] * limits.is_truncated
+        name = self.encoding.response_name
+        return f"Estimates and predictions are for the {', '.join(kinds)} {name}." if kinds else None
+
     def summary(self) -> Json:
         return self.record.summary() | {"priors": self.priors}
 

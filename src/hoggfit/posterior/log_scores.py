@@ -6,7 +6,7 @@ from hoggfit.arrays import Floats, Ints
 from hoggfit.kernels.tape import Tape
 from hoggfit.posterior.new_groups import NewGroups
 from hoggfit.posterior.rows import RowDraws
-from hoggfit.posterior.steps import is_coarse, log_mean_exp, to_own_scale
+from hoggfit.posterior.steps import is_coarse, log_mean_exp, plain_offsets, to_own_scale
 
 _STEP_DRAWS, _STEP_ERROR = (64, 1024), 0.005  # the larger number for rows that the smaller leaves rougher
 
@@ -29,9 +29,9 @@ def log_scores(rows: RowDraws, tape: Tape, chosen: Ints, linear: Floats | NewGro
             {name: each[places] for name, each in data.items()},
         )
 
-    offsets, every = likelihood.log_jacobian(y), np.arange(len(chosen))
+    every = np.arange(len(chosen))
     some = values_at(every, np.linspace(0, terms.shape[1] - 1, _STEP_DRAWS[0]).astype(int)[None])
-    coarse = every[is_coarse(likelihood, some, y)]
+    offsets, coarse = plain_offsets(likelihood, some, y), every[is_coarse(likelihood, some, y)]
     for count in _STEP_DRAWS:
         if not len(coarse):
             break
@@ -43,7 +43,7 @@ def log_scores(rows: RowDraws, tape: Tape, chosen: Ints, linear: Floats | NewGro
     scores += offsets
 
     by_row = {name: each[:, 0] for name, each in data.items()}
-    for impossible, *_ in likelihood.family.violations(by_row["y"], by_row):
+    for impossible, *_ in likelihood.violations(by_row):
         scores[impossible] = -np.inf
     scores[np.isnan(scores)] = -np.inf
     scores[(by_row["y"] == 0) & (by_row.get("exposure", 1) == 0)] = 0.0

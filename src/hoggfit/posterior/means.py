@@ -35,7 +35,7 @@ def steady_means(likelihood: Likelihood, draws: Floats) -> Means:
     """
     means = draws.mean(axis=1)
     found = Means(means, *np.zeros((2, len(means)), dtype=bool))
-    if likelihood.is_straight or likelihood.family.support.upper == 1:
+    if likelihood.is_straight or np.isfinite(likelihood.family.support.upper):
         return found
     low, high = draws.min(axis=1), draws.max(axis=1)
     scores = special.ndtri((np.arange(draws.shape[1]) + 0.5) / draws.shape[1])
@@ -83,4 +83,4 @@ def expected_response(likelihood: Likelihood, p: Values) -> Floats | None:
 def typical_response(likelihood: Likelihood, p: Values, has_mean: bool) -> Floats:
     """Return the expected response or, where there is none, the median."""
     mean = expected_response(likelihood, p) if has_mean else None
-    return likelihood.transform.inverse(p[LOCATION]) if mean is None else mean
+    return likelihood.transform.inverse(likelihood.family.median(p)) if mean is None else mean

@@ -91,7 +91,7 @@ def write(target: io.BytesIO, draws: Draws) -> dict[str, Any]:
         "coefficients": {
             key: {name: places[name] for name in part.names} for key, part in draws.coefficients.items()
         },
-        "scalars": {name: places[name] for name in draws.scalars},
+        "scalars": {name: places[draws.reported(name)] for name in draws.scalars},
         "effects": terms,
     }
 

@@ -70,11 +70,11 @@ class NewGroups:
     def _likeliest(self, index: int) -> tuple[Floats, Floats]:
         """Return the rough posterior mean and sd of one standardised effect, given the row's response."""
         rows, likelihood, linear = self._rows, self._rows.likelihood, self.linear
-        family, link, data = likelihood.family, likelihood.link, rows.inputs(self._chosen, linear)[2]
-        half = family.support.step / 2  # keeps a count off the ends of its link
-        target = (data["y"] + half) / (data.get("trials", 1.0) + 2 * half * family.link.is_of_shares)
-        about = family.information(rows.values(self._chosen, linear) | {LOCATION: target})[LOCATION]
-        information = about * link.slope(target) ** 2
+        family, link, values = likelihood.family, likelihood.location_link, rows.values(self._chosen, linear)
+        y = rows.data["y"][self._chosen, None]
+        values[LOCATION] = target = family.own_location(values, y)
+        about = family.information(values)[LOCATION] * family.share_informed(values, y)
+        information = about * likelihood.limits.share_seen(family, values) * link.slope(target) ** 2
 
         def linked(standard: Floats) -> Floats:
             linear[index] = self._known[index] + self._scales[index] * standard

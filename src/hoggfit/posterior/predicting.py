@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -16,11 +17,12 @@ from hoggfit.errors import InputError
 from hoggfit.posterior.estimated import Sampled
 from hoggfit.posterior.mixing import mix_draws
 from hoggfit.posterior.rows import RowDraws, keyed_generator
-from hoggfit.posterior.scoring import COLUMNS, SCORES, score, status_of, with_plain_rows
+from hoggfit.posterior.scoring import COLUMNS, LEVEL_PREFIX, SCORES, score, status_of, with_plain_rows
 from hoggfit.results.estimates import Scores
 from hoggfit.table import Table, read_table
 
 type Source = Table | pd.DataFrame | str | Path
+type Kind = Literal["true", "recordable", "completed"]
 
 _NEGLIGIBLE_WEIGHT = 0.001
 _WHEN_ABSENT = {"weights": "a weight of 1", "se": "a measurement with no error"}
@@ -88,6 +90,8 @@ class Predicts:
             np.sqrt(np.average((y - point) ** 2, weights=repeats)),
             np.average((rows["pred_low"] <= y) & (y <= rows["pred_high"]), weights=repeats),
         )
+        if any(fit.likelihood.limits for fit in self.members[0]):  # these would compare unlike things
+            figures = (figures[0], np.nan, np.nan)
         return Scores(round(repeats.sum()), *(float(each) if np.isfinite(each) else None for each in figures))
 
     def predict(self, data: Source, prob: float | None = None, allow_failed: bool = False) -> pd.DataFrame:
@@ -107,6 +111,8 @@ class Predicts:
         for fit in fits:
             if reason := fit.why_no_mean:
                 self._notice(f'Under "{fit.name}" {reason}. pred_mean is left empty; use pred_median.')
+        if of_limits := fits[0].of_limits:
+            self._notice(of_limits)
         design = encode_new_rows(encoding, table)
         for role, meaning in () if fits[0].family.is_discrete else _WHEN_ABSENT.items():
             if not (column := encoding.roles.given.get(role)):
@@ -121,10 +127,13 @@ class Predicts:
         added = pd.DataFrame(score(fits, weights, design, prob), index=frame.index)
         return pd.concat([make_room(frame), added], axis=1)
 
-    def simulate(self, data: Source, weighted: bool = False) -> Iterator[tuple[slice, Floats]]:
+    def simulate(
+        self, data: Source, weighted: bool = False, kind: Kind = "true"
+    ) -> Iterator[tuple[slice, Floats]]:
         """Yield joint predictive draws, (rows, draws), by block. A row's noise is keyed by its line.
 
-        With `weighted`, each is what its row adds to a total: weight × response.
+        With `weighted`, each is what its row adds to a total: weight × response. Under censoring or truncation
+        they can be of what is "recordable", or "completed": the row's own response, drawn within any range.
         """
         (fits, shares), table = self.members, as_table(data)
         design = with_plain_rows(encode_new_rows(fits[0].encoding, table))
@@ -135,12 +144,12 @@ class Predicts:
             if len(chosen := block.start + np.flatnonzero(usable[block])):
                 with single_threaded_blas(), np.errstate(all="ignore"):
                     draws[usable[block]] = mix_draws(
-                        [_simulate(each, chosen, weights) for each in rows], shares
+                        [_simulate(each, chosen, weights, kind) for each in rows], shares
                     )
             yield block, draws
 
 
-def _simulate(rows: RowDraws, chosen: np.ndarray, weights: Floats | None) -> Floats:
+def _simulate(rows: RowDraws, chosen: np.ndarray, weights: Floats | None, kind: Kind) -> Floats:
     values, likelihood, design = rows.values(chosen), rows.likelihood, rows.design
     draws = np.full(values[LOCATION].shape, np.nan)
     counts = weights[chosen] if weights is not None and likelihood.weights_multiply else np.zeros(len(chosen))
@@ -148,9 +157,14 @@ def _simulate(rows: RowDraws, chosen: np.ndarray, weights: Floats | None) -> Flo
         own = {name: v[place] if v.ndim == 2 else v for name, v in values.items()}
         if np.isfinite(own[LOCATION]).all():
             family, rng = likelihood.family, keyed_generator("noise", int(line))
-            draws[place] = (
-                family.simulate_average(own, count, rng) if count > 0 else family.simulate(own, rng)
-            )
+            if kind == "completed":
+                draws[place] = likelihood.limits.completed(family, own, rows.data["y"][chosen[place]], rng)
+            elif kind == "recordable":
+                draws[place] = likelihood.limits.simulate(family, own, rng)
+            else:
+                draws[place] = (
+                    family.simulate_average(own, count, rng) if count > 0 else family.simulate(own, rng)
+                )
     draws = likelihood.transform.inverse(draws)
     if design.encoding.is_rate:
         draws /= design.data["exposure"][chosen, None]
@@ -160,7 +174,8 @@ def _simulate(rows: RowDraws, chosen: np.ndarray, weights: Floats | None) -> Flo
 def make_room(frame: pd.DataFrame) -> pd.DataFrame:
     """Rows scored before keep their old predictions, under other names."""
     renamed = {}
-    for name in {*COLUMNS, *SCORES, "pred_status"}.intersection(frame.columns):
+    chances = [name for name in frame.columns if str(name).startswith(LEVEL_PREFIX)]
+    for name in {*COLUMNS, *SCORES, *chances, "pred_status"}.intersection(frame.columns):
         renamed[name] = f"input_{name}"
         while renamed[name] in frame.columns:
             renamed[name] = f"input_{renamed[name]}"

@@ -22,6 +22,7 @@ from hoggfit.terms.status import STATUSES, Status, is_unusable, merge_status
 
 COLUMNS = ("pred_mean", "pred_mean_low", "pred_mean_high", "pred_median", "pred_low", "pred_high")
 SCORES = ("pred_log_score", "pred_pit")
+LEVEL_PREFIX = "pred_prob["
 _MEAN_STATUSES = ("capped_mean", "no_mean")
 _USUAL_TAIL = 0.03
 
@@ -53,11 +54,18 @@ def status_of(fits: Sequence[Sampled], rows: Sequence[RowDraws]) -> tuple[Status
     return status, ~is_unusable(status)
 
 
+def level_columns(fits: Sequence[Sampled]) -> dict[str, float]:
+    """Return the name of the column for each level's probability, with the level's value."""
+    levels = {label: value for fit in fits for label, value in fit.family.levels.items()}
+    return {f"{LEVEL_PREFIX}{label}]": levels[label] for label in sorted(levels, key=levels.__getitem__)}
+
+
 def score(fits: Sequence[Sampled], weights: Floats, design: Design, prob: float) -> dict[str, Any]:
     design = with_plain_rows(design)
     rows = [RowDraws(fit.spec, fit.draws, design) for fit in fits]
     status, usable = status_of(fits, rows)
-    names = COLUMNS if design.y is None else COLUMNS + SCORES
+    levels = level_columns(fits)
+    names = (*COLUMNS, *levels, *SCORES * (design.y is not None))
     numbers = np.full((len(names), design.n_rows), np.nan)
     tails = np.array([0.5, (1 - prob) / 2, (1 + prob) / 2])
     status["capped_mean"] = np.zeros(design.n_rows, dtype=bool)
@@ -70,9 +78,11 @@ def score(fits: Sequence[Sampled], weights: Floats, design: Design, prob: float)
             if has_mean:
                 numbers[:3, chosen], status["capped_mean"][chosen] = _means(parts, weights, tails[1:])
             numbers[3:6, chosen] = mix.quantiles(tails)
+            if levels:
+                numbers[6 : 6 + len(levels), chosen] = mix.chances(list(levels.values()))
             if design.y is not None:
                 repeats = 1.0 if rows[0].repeats is None else rows[0].repeats[chosen]
-                numbers[6:, chosen] = mix.log_scores() * repeats, mix.pit(design.y[chosen])
+                numbers[-2:, chosen] = mix.log_scores() * repeats, mix.pit(design.y[chosen])
 
     order = rows[0].order()
     is_new = np.logical_or.reduce([each.is_new for each in rows])

@@ -11,6 +11,8 @@ from hoggfit.model.parts import parent_levels
 from hoggfit.posterior.fit import Fit
 from hoggfit.posterior.rows import RowDraws
 
+_FARTHEST = 4  # group sds. A group with nothing but zeros, say, has no finite estimate of its own
+
 
 def group_averages(fit: Fit, design: Design, factor: str) -> Floats:
     """Return each group's own, pooled and population average on the modelled scale, at the posterior means.
@@ -24,6 +26,7 @@ def group_averages(fit: Fit, design: Design, factor: str) -> Floats:
     terms = list(zip(rows.groups, rows.draws.effects, strict=True))
     group, term = next((g, t) for g, t in terms if t.factor == factor and t.predictor in likelihood.locations)
     codes, trials = group.codes, data.get("trials", 1.0)
+    is_plain = not (likelihood.limits or family.zero_parameter or family.thresholds)
 
     def linear(without: set[str]) -> dict[str, Floats]:
         kept = [(g, t) for g, t in terms if t.factor not in without]
@@ -41,7 +44,17 @@ def group_averages(fit: Fit, design: Design, factor: str) -> Floats:
     mu = values[LOCATION]
     slopes = likelihood.location_slopes(whole, mu, data)[term.predictor] * group.Z[:, 0]
     residuals = data["y"] / trials - mu
-    if family.location_is_median:
+    if not is_plain:
+        place = 1 + likelihood.predictors.index(term.predictor)
+        (scores,) = fit.tape.evaluate(
+            slice(place, place + 1), linear=whole, scalar=rows.draws.scalars, data=data
+        )
+        information = likelihood.information(whole, values, data)[0][term.predictor, term.predictor]
+        repeats, z = 1.0 if rows.repeats is None else rows.repeats, group.Z[:, 0]
+        steps = np.bincount(codes, repeats * scores * z) / np.bincount(codes, repeats * information * z**2)
+        steps = np.clip(np.nan_to_num(steps), *np.array([-_FARTHEST, _FARTHEST]) * term.root[:, 0, 0].max())
+        own = likelihood.location(whole | {term.predictor: whole[term.predictor] + z * steps[codes]}, data)
+    elif family.location_is_median:
         own = mu + pd.Series(residuals).groupby(codes).transform("median").to_numpy()
     else:
         trust = family.information(values)[LOCATION] * (
@@ -56,5 +69,8 @@ def group_averages(fit: Fit, design: Design, factor: str) -> Floats:
     nested = {g.factor for g in finer if parent_levels(g.codes, codes) is not None}
     pooled, population = (likelihood.location(linear(gone), data) for gone in (nested, nested | {factor}))
     weights = design.data.get("weights", 1.0)
-    totals = [np.bincount(codes, weights * trials * each) for each in (own, pooled, population)]
+    totals = [
+        np.bincount(codes, weights * family.centre(values | {LOCATION: each}))
+        for each in (own, pooled, population)
+    ]
     return np.array(totals) / np.bincount(codes, weights * design.sizes)

@@ -12,12 +12,14 @@ from scipy.linalg import solve_triangular
 
 from hoggfit.arrays import Floats, Ints, evenly
 from hoggfit.design import Design
+from hoggfit.distributions.family import Values
 from hoggfit.distributions.location_scale import SIGMA
 from hoggfit.distributions.parameter import LOCATION
 from hoggfit.model.basis import triangular_factor
 from hoggfit.model.linear import linear_predictor
 from hoggfit.posterior.draws import Effects
 from hoggfit.posterior.fit import Fit, OlsFit
+from hoggfit.posterior.means import typical_response
 from hoggfit.posterior.scoring import score
 from hoggfit.terms.inputs import Inputs
 
@@ -94,22 +96,24 @@ class PosteriorSweeper(Sweeper):
         self._fit = replace(fit, draws=replace(fit.draws, effects=kept))
 
     def location(self, name: str) -> Sweep:
-        x, mu = self._draws(LOCATION, name)
-        transform = self._fit.likelihood.transform
-        sweep = self._summed_up(x, draws := transform.inverse(mu))
+        (x, values), family, transform = self._values(name), self._fit.family, self._fit.likelihood.transform
+        if family.zero_parameter:
+            return self._summed_up(x, typical_response(self._fit.likelihood, values, self._fit.has_mean))
+        sweep = self._summed_up(x, draws := transform.inverse(family.centre(values)))
         return replace(sweep, middle=draws.mean(axis=1)) if transform.is_affine else sweep
 
     def parameter(self, parameter: str, name: str) -> Sweep:
-        return self._summed_up(*self._draws(parameter, name))
+        x, values = self._values(name)
+        return self._summed_up(x, values[parameter])
 
     def new_rows(self, name: str) -> Sweep:
         x, grid = self._grid(name)
         scored = score([self._fit], np.ones(1), grid, self._fit.prob)
         return Sweep(x, scored["pred_median"], scored["pred_low"], scored["pred_high"])
 
-    def _draws(self, parameter: str, name: str) -> tuple[Floats, Floats]:
+    def _values(self, name: str) -> tuple[Floats, Values]:
         x, grid = self._grid(name)
-        return x, self._fit.row_draws(grid).values(np.arange(len(x)))[parameter]
+        return x, self._fit.row_draws(grid).values(np.arange(len(x)))
 
     def _summed_up(self, x: Floats, draws: Floats) -> Sweep:
         ranks = (np.r_[0.5, self._tails] * draws.shape[1]).astype(int)

@@ -35,6 +35,8 @@ def migrate(document: Json) -> Json:
 
     for term in draws["effects"] if draws else ():
         term["means"] = []  # group scales were given only at x = 0
+    if draws:
+        document["tape"]["cases"] = []
     for kind in ratios():
         if kind.key in record:
             record["ratios"] = {"kind": to_json(kind), "by_name": record.pop(kind.key)}

@@ -17,14 +17,17 @@ def lines(fit: AnyFit, design: Design) -> list[str]:
     if not isinstance(fit, Fit):
         return [f"{left} = {_sum(fit, LOCATION, fit.spec.predictors(design)[LOCATION])} + error"]
     arguments = [roles.trials] if roles.trials and "trials" in likelihood.roles else []
-    arguments += [LOCATION, *(parameter.name for parameter in family.parameters)]
+    arguments += [
+        LOCATION,
+        *(["thresholds"] if family.thresholds else (each.name for each in family.parameters)),
+    ]
     said = [f"{left} ~ {family.title[0].upper()}{family.title[1:]}({', '.join(arguments)})"]
     exposure = roles.exposure if "exposure" in likelihood.roles else None
     if curve := likelihood.curve:
         said.append(f"{LOCATION} = {exposure} · ({curve.text})" if exposure else f"{LOCATION} = {curve.text}")
     for name, predictor in fit.spec.predictors(design).items():
         link, right = (
-            likelihood.modelled.get(name, IDENTITY if curve else likelihood.link),
+            likelihood.modelled.get(name, IDENTITY if curve else likelihood.location_link),
             _sum(fit, name, predictor),
         )
         if name == likelihood.varying_scale and (floor := likelihood.scale_floor):
@@ -36,7 +39,7 @@ def lines(fit: AnyFit, design: Design) -> list[str]:
             else:
                 name = f"{name} / {exposure}"
         said.append(f"{link.written(name)} = {right}")
-    said += [f"{name} = {_estimate(fit, name)}" for name in likelihood.scalars]
+    said += [f"{name} = {_estimate(fit, fit.draws.reported(name))}" for name in likelihood.scalars]
     for term in fit.draws.effects:
         effects = ", ".join(_effect(term.prefix, column, term.factor) for column in term.names)
         spreads = [
@@ -64,7 +67,7 @@ def notes(fit: AnyFit) -> list[str]:
     if roles.se:
         how = "its square is added to sigma²" if is_sampled else "rows are weighted by it if none is 0"
         said.append(f"Each row has the known error {roles.se}: {how}.")
-    return list(filter(None, said))
+    return list(filter(None, [*said, fit.of_limits]))
 
 
 def _estimate(fit: AnyFit, name: str) -> str:

@@ -146,6 +146,8 @@ class ResidualTests:
     fan_p: float | None = None
     tails_p: float | None = None
     excess_kurtosis: float | None = None
+    skew_z: float | None = optional()
+    zeros_p: float | None = optional()  # that the zeros which it misses follow the predictors
 
 
 @dataclass(frozen=True, kw_only=True)

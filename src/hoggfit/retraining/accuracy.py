@@ -13,6 +13,7 @@ from hoggfit.arrays import Floats, Ints
 from hoggfit.checks.comparison import clearly_better
 from hoggfit.errors import InputError
 from hoggfit.posterior import Fit
+from hoggfit.posterior.estimated import Sampled
 from hoggfit.retraining.finding import Finding, Principle
 from hoggfit.retraining.night import Night
 from hoggfit.workflow.ladder import climb
@@ -58,11 +59,14 @@ def compare(night: Night, own_scores: Floats) -> list[Comparison]:
         rows = routes[label]
         shared, new = rows[~night.is_new[rows]], rows[night.is_new[rows]]
         challenger[shared] = own_scores[shared]
-        if len(new) and len(shared) and (blind := _refit(night, night.challenger.fits[label].name, shared)):
+        if len(new) and len(shared) and (blind := _refit(night, night.challenger.fits[label], shared)):
             challenger[new] = night.predict(blind, new)["pred_log_score"]
             # New rows that have drifted pull its own fit off the old ones, which is no fault of the model.
             if blind.rows is not None and blind.rows["elpd_loo"].sum() > own_scores[shared].sum():
                 challenger[shared] = blind.rows["elpd_loo"]
+        if old := night.champion.fits.get(label):
+            champion[rows] += _to_probabilities(old, night.challenger.fits[label], night.y[rows])
+            challenger[rows] += _to_probabilities(night.challenger.fits[label], old, night.y[rows])
     gains = np.maximum(challenger, _WORST_SCORE) - np.maximum(champion, _WORST_SCORE)
     kinds = {"shared": gains[night.shared], "new": gains[night.new]}
     return [Comparison(kind, g[~np.isnan(g)]) for kind, g in kinds.items() if not np.isnan(g).all()]
@@ -78,12 +82,21 @@ def clearly_worse(comparisons: list[Comparison]) -> Finding | None:
     return None
 
 
-def _refit(night: Night, name: str, rows: Ints) -> Fit | None:
+def _to_probabilities(fit: Sampled, other: Sampled, y: Floats) -> Floats:
+    """Return what makes a fit's scores compare with another's that takes more of the values as masses."""
+    masses = (
+        () if fit.family.is_discrete else tuple(set(other.likelihood.masses) - set(fit.likelihood.masses))
+    )
+    return np.isin(y, masses) * np.log(other.likelihood.mass_width)
+
+
+def _refit(night: Night, whole: Sampled, rows: Ints) -> Fit | None:
     """Return None where the old rows alone cannot carry the model, as when a new term is 0 in all."""
+    name = whole.name
     log.info("Fitting %s again without the new rows, to compare it with the champion", name)
     options = replace(night.challenger.options, models=name, family=None, holdout=None, loo_group=None)
     try:
-        fit = climb(prepare(night.table.take(rows), options)).fits[name]
+        fit = climb(prepare(night.table.take(rows), options, whole.likelihood.masses)).fits[name]
     except InputError:
         return None
     return fit if isinstance(fit, Fit) and fit.converged else None

@@ -118,8 +118,11 @@ def _score(night: Night, rows: Ints) -> _Scores:
     kept = np.linspace(0, model.n_draws - 1, min(model.n_draws, _DRAWS)).astype(int)
     values = np.empty((len(rows), 1 + len(kept)))
     values[:, 0] = night.y[rows]
-    for block, draws in model.simulate(night.table.take(rows)):
+    table, limits = night.table.take(rows), model.members[0][0].likelihood.limits
+    for block, draws in model.simulate(table, kind="recordable"):
         values[block, 1:] = draws[:, kept]
+    for block, draws in model.simulate(table, kind="completed") if limits.is_censored else ():
+        values[block, 0] = np.where(np.isnan(values[block, 0]), np.nan, draws[:, 0])
     below, up_to = stats.rankdata(values, "min", axis=1) - 1, stats.rankdata(values, "max", axis=1)
     edge = 0.5 / values.shape[1]
     tied, untied = (

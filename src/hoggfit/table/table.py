@@ -22,6 +22,8 @@ from hoggfit.table.notices import tell
 from hoggfit.table.numbers import matches, plain_numbers
 from hoggfit.table.options import ReadOptions
 
+_SIGN = r"^\s*(?P<sign>[<>]=?|[≤≥＜＞])\s*(?P<start>[-+−.,0-9\p{Sc}])"
+
 
 def bad_values(source: str, column: str, lines: Ints, unit: str, what: str, remedy: str) -> InputError:
     count = len(lines)
@@ -53,6 +55,7 @@ class Table:
     habits: Habits
     options: ReadOptions
     notices: list[str] = field(default_factory=list)
+    unsigned: int | None = None  # the position of a column whose < and > are not read
 
     @property
     def n_rows(self) -> int:
@@ -68,6 +71,16 @@ class Table:
             return self
         missing = ",".join([*self.options.missing_words, *words])
         return replace(self, options=replace(self.options, missing=missing))
+
+    def without_signs(self, name: str) -> tuple["Table", np.ndarray]:
+        """Return the table with a column's <200 or ≥ 5 read as 200 or 5, and each row's sign, such as ">=", or ""."""
+        cells = self.cells_of(name)
+        if not is_text(cells.type) or not matches(cells, _SIGN).any():
+            return self, np.full(self.n_rows, "")
+        found = pc.struct_field(pc.extract_regex(cells, _SIGN), "sign").fill_null("")
+        for sign, plain in (("≤", "<="), ("≥", ">="), ("＜", "<"), ("＞", ">")):
+            found = pc.replace_substring(found, sign, plain)
+        return replace(self, unsigned=self.position(name)), found.to_numpy(zero_copy_only=False).astype(str)
 
     def to_frame(self, typed: bool = False) -> pd.DataFrame:
         """The rows and columns as they came, so a text file's cells stay text.
@@ -132,6 +145,8 @@ class Table:
         kind = cells.type
         if not (is_text(kind) or pa.types.is_primitive(kind) or pa.types.is_decimal(kind)):
             raise InputError(f'{self.name}: column "{name}" holds {kind}, not numbers, dates or text.')
+        if self.unsigned == self.position(name):
+            cells = pc.replace_substring_regex(cells, _SIGN, r"\2")
         return _without(cells, words) if (words := self.options.missing_words) else cells
 
     def column(self, name: str, quantity: bool = False, labels_ok: bool = True) -> Column:

@@ -115,7 +115,7 @@ def _fit(problem: Problem, table: Table, formula: str, model: str) -> Fit | None
     )
     try:
         with _silence():
-            fit = fit_model(prepare(table, options), model, is_optional=True)
+            fit = fit_model(prepare(table, options, problem.builder.masses), model, is_optional=True)
     except InputError:
         return None
     return fit if fit.converged else None

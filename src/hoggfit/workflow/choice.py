@@ -9,7 +9,7 @@ from hoggfit.design import Formula
 from hoggfit.distributions.links.identity import IDENTITY
 from hoggfit.model.specification import Specification
 from hoggfit.posterior import Fit
-from hoggfit.workflow.complaints import BALANCE_CHECKS, FALSE_OUTLIERS, FORMULA_CHECKS
+from hoggfit.workflow.complaints import BALANCE_CHECKS, FALSE_OUTLIERS, FORMULA_CHECKS, IMPOSSIBLE
 from hoggfit.workflow.problem import Problem
 
 RULE = (
@@ -71,6 +71,8 @@ def choose(fits: dict[str, Fit], problem: Problem) -> Choice | None:
     if not whole:
         return None
     eligible = [fit for fit in whole if FALSE_OUTLIERS not in fit.checks.failed] or whole
+    if problem.design.is_limited:  # no score shows what a model makes of the values that were not seen
+        eligible = [fit for fit in eligible if IMPOSSIBLE not in fit.checks.failed] or eligible
     if formula.transform.is_affine:
         with_mean = [fit for fit in eligible if fit.has_mean]
         eligible = [fit for fit in with_mean if fit.is_balanced] or with_mean or eligible
@@ -125,7 +127,7 @@ def _for_totals(best: Fit, eligible: list[Fit]) -> str | None:
     def fails(fit: Fit, *checks: str) -> bool:
         return not fit.has_mean or bool(set(checks).intersection(fit.checks.failed))
 
-    sound = [fit for fit in eligible if not fails(fit, *BALANCE_CHECKS, "impossible")]
+    sound = [fit for fit in eligible if not fails(fit, *BALANCE_CHECKS, IMPOSSIBLE)]
     if not sound or not fails(best, *BALANCE_CHECKS):
         return None
     return max(sound, key=lambda fit: (not fit.checks.failed, score(fit))).name
@@ -143,7 +145,7 @@ def _preference(fit: Fit, problem: Problem) -> Preference:
         fit.encoding.transform.is_affine and "balance" in checks.failed,
         checks.strays,
         len(set(checks.failed) - set(FORMULA_CHECKS)),
-        (not is_own_scale) + spec.takes_log,
+        (not is_own_scale) + spec.takes_log + (problem.response.is_rating and not family.levels),
         (size, family.is_discrete, len(family.parameters), -score(fit)),
     )
 
@@ -169,13 +171,17 @@ def _disputed(first: Fit, second: Fit, problem: Problem) -> str | None:
     those of terms that share no column with another.
     """
     formula, gaps = problem.design.encoding.formula, {}
+    if first.spec.recipe.wrapper != second.spec.recipe.wrapper:  # one's slopes leave out some of the zeros
+        return None
     for name in first.likelihood.locations:
-        columns = problem.design.predictors[name].columns
+        columns = first.spec.predictors(problem.design)[name].columns
         uses = Counter(each for inputs in {c.term: c.inputs for c in columns}.values() for each in inputs)
         for column, coefficient in zip(columns, first.draws.coefficients[name].names, strict=True):
             is_alone = not column.is_basis and all(uses[each] == 1 for each in column.inputs)
+            if column.is_intercept and formula.curve is None:
+                continue
             a, b = (fit.record.parameters[coefficient] for fit in (first, second))
-            if (column.is_intercept and formula.curve is None) or not (a.sd and b.sd):
+            if not (a.sd and b.sd):
                 continue
             scores = a.mean / a.sd, b.mean / b.sd
             flips = scores[0] * scores[1] < 0 and max(map(abs, scores)) > _APART

@@ -3,12 +3,21 @@
 from collections.abc import Iterator
 
 from hoggfit.distributions.response import Response
-from hoggfit.distributions.usual import bounded_family
+from hoggfit.distributions.support import COUNTS
+from hoggfit.distributions.usual import (
+    FOR_AMOUNTS,
+    FOR_COUNTS,
+    FOR_LOSSES,
+    FOR_RANKS,
+    FOR_SHARES,
+    HURDLE,
+    ZERO_INFLATED,
+    bounded_model,
+)
 from hoggfit.posterior import Fit
 from hoggfit.results.checks import Checks, Complaint, Total
-from hoggfit.table.labels import backquoted
 
-FALSE_OUTLIERS = "false_outliers"
+FALSE_OUTLIERS, IMPOSSIBLE = "false_outliers", "impossible"
 FORMULA_CHECKS = ("serial", "curvature", "robust_errors")  # another likelihood seldom mends these
 BALANCE_CHECKS = ("balance", "balance_by_level")
 LOOK_FURTHER = "Look for a missing predictor, interaction or group, or for a limit that cut values off."
@@ -47,9 +56,12 @@ class Complaints:
             f"the data have too {'many' if too_many else 'few'} zeros, {zeros.observed:.0%} where it "
             f"expects {zeros.expected:.0%}"
         )
-        remedy = self._overdispersion or self._two_parts
+        remedy = self._overdispersion or self._for_zeros
         if not too_many:
-            remedy = "Check whether rows with a zero were left out of the table, or cannot occur."
+            remedy = (
+                "If rows with a zero were left out of the table, or cannot occur, give --truncated-below 1."
+            )
+            remedy = remedy if not zeros.observed else "Model the zeros apart: by the trait hurdle, with a statement such as hu ~ x."
         if zeros.fails:
             yield Complaint("zeros", finding, remedy)
         if small and small.fails:
@@ -62,41 +74,45 @@ class Complaints:
     def _overdispersion(self) -> str | None:
         """What to do, if the counts vary far more than a likelihood with no dispersion of its own allows."""
         family = self._fit.family
-        if family.parameters or not (self._found.dispersion or 0) > _OVERDISPERSED:
+        if family.dispersion or not (self._found.dispersion or 0) > _OVERDISPERSED:
             return None
         if family.is_count:
             return "The counts vary more than Poisson allows. For intervals, use negative_binomial."
-        return "The counts vary more than their trials allow. Number the rows, and add (1 | row)."
+        return "The counts vary more than their trials allow. Use beta_binomial."
 
     @property
-    def _two_parts(self) -> str:
-        kind = "a count with extra" if self._response.looks_counted else "an amount with"
-        return (
-            f"{self._name} is {kind} zeros, which needs a model of the zeros (zero-inflated, hurdle or "
-            f"Tweedie), and hoggfit has none. Fit I({self._left} > 0) as yes or no, and the rows above 0 "
-            "on their own."
+    def _for_zeros(self) -> str:
+        recipe, zero = self._fit.spec.recipe, self._fit.family.zero_parameter
+        if zero:
+            return f"Give the zeros the predictors or groups that they follow, as in {zero.name} ~ x."
+        if recipe.base.support == COUNTS:
+            return (
+                f"{self._name} is a count with extra zeros. Try --models {recipe.plus(ZERO_INFLATED).name}."
+            )
+        if self._response.looks_counted:
+            return f"{self._name} is a count. Try --family {FOR_COUNTS.name}, with the response as it is."
+        hurdle = f"{(FOR_SHARES if self._response.has_ones else FOR_AMOUNTS).name}+{HURDLE}"
+        tweedie = f"--family {FOR_LOSSES.name} or " * (
+            recipe.base != FOR_LOSSES and not self._response.has_ones
         )
-
-    @property
-    def _left(self) -> str:
-        response = self._fit.encoding.formula.response
-        return backquoted(response.text) if response.node.is_name else f"({response.text})"
+        return f"{self._name} is an amount with zeros. Try {tweedie}--family {hurdle}."
 
     @property
     def _other_likelihood(self) -> str:
         """What to do when the likelihood does not suit the kind of response."""
         response, support = self._response, self._response.support
+        if self._fit.family.levels or self._fit.family.support.atoms:
+            return LOOK_FURTHER
         if response.is_rating:
-            return (
-                f"{self._name} has only the ranks 1 to {support.upper:g}, which needs an ordinal model, and "
-                "hoggfit has none. Rely on the signs alone, or fit the higher ranks as yes against the lower."
-            )
-        if response.zeros and support.lower == 0 and not response.looks_counted:
-            return self._two_parts
+            return f"{self._name} has only the ranks 1 to {support.upper:g}. Try --family {FOR_RANKS.name}."
+        if response.is_amount_with_zeros:
+            return self._for_zeros
         if support.lower == 0 and not (self._reads_response or self._fit.spec.recipe.is_bounded):
-            return f"Try --family {bounded_family(response).name}, with the response as it is."
+            return f"Try --family {bounded_model(response)}, with the response as it is."
         if support.upper == 1 and not response.is_inside:
-            return "Give the counts behind the shares, with --trials."
+            return (
+                f"Try --family {bounded_model(response)}, or give the counts behind the shares with --trials."
+            )
         return LOOK_FURTHER
 
     def _range(self) -> Iterator[Complaint]:
@@ -113,7 +129,7 @@ class Complaints:
             remedy = self._other_likelihood
             if remedy == LOOK_FURTHER:
                 remedy = f"If {self._name} can go there, this does no harm. Otherwise, model its log."
-            yield Complaint("impossible", finding, remedy)
+            yield Complaint(IMPOSSIBLE, finding, remedy)
 
     def _balance(self) -> Iterator[Complaint]:
         def totals(total: Total) -> str:
@@ -122,6 +138,8 @@ class Complaints:
         if (balance := self._found.balance) is None:
             return
         remedy = self._other_likelihood
+        if self._response.is_amount_with_zeros and self._fit.spec.recipe.base != FOR_LOSSES:
+            remedy = f"For means and totals, fit {self._name} itself with --family {FOR_LOSSES.name}."
         if self._response.is_amount:
             remedy = f"For means and totals, fit {self._name} itself with --family gamma."
         if not balance.is_biased:
@@ -137,7 +155,9 @@ class Complaints:
             yield Complaint(
                 "balance_by_level",
                 finding,
-                "For totals by level, fit the mean itself, with --models normal, gamma or poisson.",
+                self._for_zeros
+                if self._fit.family.zero_parameter
+                else "For totals by level, fit the mean itself, with --models normal, gamma, tweedie or poisson.",
             )
 
     def _patterns(self) -> Iterator[Complaint]:

@@ -24,7 +24,9 @@ def add_estimates(fit: Fit, design: Design) -> None:
         name: Estimate(**{key: float(values[i]) for key, values in figures.items()})
         for i, name in enumerate(named)
     }
-    record.noise = {name: record.parameters[name].mean for name in fit.draws.scalars} | _typical(fit, design)
+    record.noise = {
+        name: record.parameters[fit.draws.reported(name)].mean for name in fit.draws.scalars
+    } | _typical(fit, design)
     values = fit.row_draws(design).values(np.arange(0, design.n_rows, -(-design.n_rows // _PROBED_ROWS)))
     mean = expected_response(fit.likelihood, values)
     record.mean_exists = mean is not None and not np.isnan(mean).any()
@@ -32,6 +34,7 @@ def add_estimates(fit: Fit, design: Design) -> None:
         logs = {
             name: (np.median(named[name]), record.parameters[name].hdi_low, record.parameters[name].hdi_high)
             for name in _with_ratios(design)
+            if name in named
         }
         record.ratios = Ratios(kind, {name: RatioEstimate(*np.exp(each)) for name, each in logs.items()})
 
@@ -50,11 +53,14 @@ def _kind_of_ratio(fit: Fit) -> Ratio | None:
     """Return what the exponential of a coefficient is. A relativity is a ratio of means."""
     likelihood = fit.likelihood
     is_of_logs = likelihood.link == IDENTITY and likelihood.transform.is_log
-    kind = None if likelihood.curve else RELATIVITY if is_of_logs else likelihood.link.ratio
+    kind = None if likelihood.curve else RELATIVITY if is_of_logs else fit.family.ratio(likelihood.link)
     if kind != RELATIVITY:
         return kind
     # On a log response the mean also moves with the scatter, which a weight or a known error changes too.
-    scatter_varies = likelihood.transform.is_log and (likelihood.modelled or likelihood.roles)
+    scatter_varies = likelihood.transform.is_log and (
+        likelihood.roles
+        or any(fit.family.parameter(name) != fit.family.zero_parameter for name in likelihood.modelled)
+    )
     is_of_means = (
         fit.has_mean and not scatter_varies and not any(p.kind == "place" for p in fit.family.parameters)
     )

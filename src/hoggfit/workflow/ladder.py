@@ -53,9 +53,10 @@ def climb(problem: Problem, on_fit: Callable[[Fit | OlsFit], None] = lambda _: N
         add(name, "Asked for by name.")
     if not problem.named:
         first = problem.plan.first
-        if isinstance(first.family, LocationScale) and problem.design.encoding.formula.curve is None:
+        is_plain = problem.design.encoding.formula.curve is None and not problem.design.is_limited
+        if isinstance(first.family, LocationScale) and is_plain:
             add("ols", "The simplest fit, as a yardstick and to see where it fails.")
-        rungs = Rungs(problem.plan, problem.design.encoding.formula)
+        rungs = Rungs(problem)
         for recipe, why in rungs:
             add(recipe.name, why, not rungs.is_essential(recipe))
             rungs.fits[recipe] = bayesian[recipe.name]

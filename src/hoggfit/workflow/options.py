@@ -13,6 +13,11 @@ def option(default: Any, help: str) -> Any:
     return field(default=default, metadata={"help": help})
 
 
+def _as_cell(label: Any) -> str:
+    text = str(label).replace('"', '""')
+    return f'"{text}"' if "," in text or '"' in text else text
+
+
 @dataclass(frozen=True)
 class FitOptions:
     formula: str = field(metadata={"help": 'lme4 syntax, such as "y ~ x + (1 + x | g); sigma ~ x"'})
@@ -24,10 +29,20 @@ class FitOptions:
         None, "identity, log, logit, probit or cloglog (default: the likelihood's usual one)"
     )
     success: str | None = option(None, "the value of a two-valued response that counts as 1")
-    exposure: str | None = option(None, "column of exposures, for counts")
+    ranks: str | None = option(None, "the labels of an ordered response from the lowest up, comma separated")
+    exposure: str | None = option(None, "column of exposures, for counts or tweedie")
     trials: str | None = option(None, "column of numbers of trials, for a binomial response")
     weights: str | None = option(None, "column of weights, which divide the variance")
     se: str | None = option(None, "column of known standard errors of the response")
+    right_censored: str | None = option(
+        None, 'a flag column, or a condition such as "paid>=limit": the true value is above the one given'
+    )
+    left_censored: str | None = option(None, "the same, where the true value is at most the one given")
+    interval_end: str | None = option(
+        None, "column that, where filled, ends a range that starts at the response"
+    )
+    truncated_below: str | None = option(None, "a column or a number: lower values were never recorded")
+    truncated_above: str | None = option(None, "a column or a number: higher values were never recorded")
     prior: str | None = option(None, 'statements in the data\'s units, such as "x ~ Normal(0, 1); nu = 4"')
     draws: int = option(1000, "draws per chain")
     tune: int | None = option(None, "warm-up draws per chain (default: what the sampler needs)")
@@ -45,8 +60,13 @@ class FitOptions:
             raise InputError('Give a formula, such as --formula "y ~ x".')
         if isinstance(self.models, list | tuple):
             object.__setattr__(self, "models", ",".join(self.models))
-        if self.success is not None:
-            object.__setattr__(self, "success", str(self.success))
+        if isinstance(self.ranks, list | tuple):
+            object.__setattr__(self, "ranks", ",".join(map(_as_cell, self.ranks)))
+        for name in ("success", "truncated_below", "truncated_above"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, str(getattr(self, name)))
+        if self.success is not None and self.ranks is not None:
+            raise InputError("Give --success for a response with two values, or --ranks for one with more.")
         for name, (low, high) in LIMITS.items():
             value = getattr(self, name)
             if value is None and name == "tune":

@@ -10,10 +10,12 @@ from hoggfit.distributions.links.log import LOG
 from hoggfit.distributions.parameter import LOCATION
 from hoggfit.distributions.prior import Prior
 from hoggfit.distributions.response import Response
-from hoggfit.distributions.usual import FOR_AMOUNTS, FOR_COUNTS, first_family
+from hoggfit.distributions.usual import FOR_AMOUNTS, FOR_COUNTS, FOR_LOSSES, FOR_SHARES, HURDLE, first_family
 from hoggfit.model.build import Builder
 from hoggfit.model.recipe import FAN, GROUPS, LOG_LINK, LOG_Y, Recipe
+from hoggfit.model.specification import Specification
 from hoggfit.model.statements import Statements
+from hoggfit.workflow.rates import counts_behind
 
 _LARGEST_LOG = 50.0  # an offset beyond this is no log of anything
 
@@ -27,13 +29,11 @@ class Plan:
     reads_response: bool  # whether every likelihood that suits the response is among them
 
 
-def response_of(design: Design) -> Response:
-    assert design.y is not None
-    return Response.of(design.y, design.encoding.step, bool(design.encoding.ranks), design.data)
-
-
 def default_start(design: Design, response: Response) -> Recipe:
-    return Recipe(first_family(response, not design.encoding.transform.is_identity).name)
+    family = first_family(response, not design.encoding.transform.is_identity)
+    # A rate that is given with --exposure is no amount. A model of counts refuses it, with the remedy.
+    is_rate = family == FOR_LOSSES and not response.is_whole and counts_behind(design, "exposure") is not None
+    return Recipe((FOR_COUNTS if is_rate else family).name)
 
 
 def is_pinned(design: Design, statements: Statements) -> bool:
@@ -70,24 +70,25 @@ def make_plan(asked: Recipe | None, builder: Builder, response: Response) -> Pla
     is_open = asked is None and first == Recipe()
     may_skip_robust = is_open and not expects_robust
 
-    rivals = [Recipe.parse(name) for name in first.family.rivals]
+    rivals = [Recipe.parse(name) for name in first.base.rivals]
     later = [
         Recipe(family.name)
         for family in families().values()
         if family.discount_is_probability
-        and family != first.family
+        and family != first.base
         and ("se" in design.data or (is_open and (family.suits(response) or expects_robust)))
     ]
     if is_open and reads:
         later += [Recipe(family.name) for family in _suited(response) if not family.is_robust]
         later += [Recipe(traits=frozenset([LOG_Y]))] * response.is_amount
+        later += _hurdles(response)
 
     def worth_trying(recipes: list[Recipe]) -> list[Recipe]:
         # A robust likelihood would take a pile of equal values for the whole story.
         return [
             recipe.plus(*first.traits)
             for recipe in recipes * (not is_saturated(design))
-            if _honours(recipe, builder)
+            if honours(recipe.plus(*first.traits), builder)
             and not (may_skip_robust and response.has_pile and recipe.family.is_robust)
         ]
 
@@ -95,7 +96,7 @@ def make_plan(asked: Recipe | None, builder: Builder, response: Response) -> Pla
     possible = [first, *rivals, *later]
     if formula.has_groups and not first.has_groups:
         possible += [recipe.plus(GROUPS) for recipe in possible]
-    possible += [recipe.plus(FAN) for recipe in possible if _can_fan(recipe, builder)]
+    possible += [recipe.plus(FAN) for recipe in possible if can_fan(recipe, builder)]
     return Plan(first, rivals, later, list(dict.fromkeys(possible)), reads)
 
 
@@ -111,6 +112,15 @@ def _suited(response: Response) -> list[Family]:
     return sorted(suited, key=lambda f: (not f.is_count, order * len(f.parameters), -f.support.upper))
 
 
+def _hurdles(response: Response) -> list[Recipe]:
+    """For amounts with zeros, and for shares with zeros or ones."""
+    names = [FOR_SHARES.name] * response.is_share_with_ends + [
+        FOR_AMOUNTS.name,
+        LOG_Y,
+    ] * response.is_amount_with_zeros
+    return [Recipe.parse(f"{name}+{HURDLE}") for name in names * (len(response.levels) not in (1, 2, 3))]
+
+
 def multiplies_response(builder: Builder, response: Response) -> bool:
     """Whether an offset is a log, and the response may not be one already."""
     formula = builder.design.encoding.formula
@@ -120,11 +130,9 @@ def multiplies_response(builder: Builder, response: Response) -> bool:
 
 def _multiplicative(response: Response) -> Recipe:
     """The usual model with a log link."""
-    if "se" not in response.roles and FOR_COUNTS.suits(response):
-        return Recipe(FOR_COUNTS.name)
-    if "se" not in response.roles and FOR_AMOUNTS.suits(response):
-        return Recipe(FOR_AMOUNTS.name)
-    return Recipe(traits=frozenset([LOG_LINK]))
+    usual = [FOR_LOSSES] * response.has_many_zeros + [FOR_COUNTS, FOR_AMOUNTS, FOR_LOSSES]
+    suited = [family for family in usual if family.suits(response) and "se" not in response.roles]
+    return Recipe(suited[0].name) if suited else Recipe(traits=frozenset([LOG_LINK]))
 
 
 def _are_counts(design: Design, response: Response) -> bool:
@@ -134,10 +142,16 @@ def _are_counts(design: Design, response: Response) -> bool:
     return response.is_plainly_counts or is_table
 
 
-def _honours(recipe: Recipe, builder: Builder) -> bool:
-    """Whether it has each parameter that has a statement, and can take the link and the offset."""
-    design, family, link = builder.design, recipe.family, builder.link
-    has_parameters = {p.name for p in family.parameters}.issuperset(design.encoding.formula.always_modelled)
+def honours(recipe: Recipe, builder: Builder) -> bool:
+    """Whether it has each parameter that has a statement, and can take the limits, the link and the offset."""
+    design, link = builder.design, builder.link
+    spec = Specification.of(recipe, design.encoding, link, builder.response)
+    family, formula = spec.family, design.encoding.formula
+    if spec.likelihood.limits and not family.has_tails:
+        return False
+    if family.thresholds and not (formula.curve is None and design.predictors[LOCATION].has_intercept):
+        return False
+    has_parameters = {p.name for p in family.parameters}.issuperset(formula.always_modelled)
     if link is not None:
         return has_parameters and family.accepts(link) and LOG_Y not in recipe.traits
     offset = design.predictors[LOCATION].offset if LOCATION in design.predictors else None
@@ -147,15 +161,17 @@ def _honours(recipe: Recipe, builder: Builder) -> bool:
 
 def _first_that_honours(usual: Recipe, is_asked: bool, builder: Builder, response: Response) -> Recipe:
     """If none does it is the usual one, which is then refused with the reason."""
-    others = [Recipe.parse(name).plus(*usual.traits) for name in usual.family.rivals]
+    others = [Recipe.parse(name).plus(*usual.traits) for name in usual.base.rivals]
     if not is_asked:
         has_statements = bool(builder.design.encoding.formula.always_modelled)
-        others += [Recipe(f.name) for f in [*_suited(response), *list(families().values()) * has_statements]]
-        others += [Recipe()]
-    return next((recipe for recipe in [usual, *others] if _honours(recipe, builder)), usual)
+        suited = [Recipe(family.name) for family in _suited(response)]
+        others += [*suited, *_hurdles(response)] if response.is_small else [*_hurdles(response), *suited]
+        others += [*(Recipe(name) for name in families() if has_statements), Recipe()]
+    first = next((recipe for recipe in [usual, *others] if honours(recipe, builder)), usual)
+    return first.for_statements(builder.design.encoding.formula.always_modelled)
 
 
-def _can_fan(recipe: Recipe, builder: Builder) -> bool:
+def can_fan(recipe: Recipe, builder: Builder) -> bool:
     dispersion, formula = recipe.family.dispersion, builder.design.encoding.formula
     if dispersion is None or dispersion.name in (*formula.always_modelled, *formula.locations):
         return False

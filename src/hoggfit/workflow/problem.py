@@ -9,17 +9,21 @@ import numpy as np
 from hoggfit.arrays import Bools, Ints
 from hoggfit.cores import single_threaded_blas
 from hoggfit.design import Design, Roles, learn, parse
+from hoggfit.design.hints import hint_at_piles
+from hoggfit.design.limits import StatedLimits
+from hoggfit.design.outcomes import StatedLabels
 from hoggfit.distributions.response import Response
 from hoggfit.distributions.support import YES_OR_NO
+from hoggfit.distributions.usual import FOR_RANKS
 from hoggfit.errors import InputError, name_lines
-from hoggfit.model.build import Builder
+from hoggfit.model.build import Builder, response_of
 from hoggfit.model.recipe import FAN, GROUPS, Recipe
 from hoggfit.model.statements import Statements
 from hoggfit.table import Table
 from hoggfit.workflow import refusals
 from hoggfit.workflow.holdout import held_out_rows
 from hoggfit.workflow.options import FitOptions
-from hoggfit.workflow.plan import Plan, default_start, make_plan, multiplies_response, response_of
+from hoggfit.workflow.plan import Plan, default_start, make_plan, multiplies_response
 from hoggfit.workflow.rates import as_counts
 
 
@@ -41,7 +45,8 @@ class Problem:
         return self.design.data_hash()
 
 
-def prepare(table: Table, options: FitOptions) -> Problem:
+def prepare(table: Table, options: FitOptions, masses: tuple[float, ...] = ()) -> Problem:
+    """`masses` are those of another run, which this one's scores are to be compared with."""
     named = tuple(
         dict.fromkeys(n for name in (options.models or "").lower().split(",") if (n := "".join(name.split())))
     )
@@ -50,17 +55,23 @@ def prepare(table: Table, options: FitOptions) -> Problem:
     named = named or (("ols",) if options.family == "ols" else ())
     statements, link = Statements.parse(options.prior), refusals.read_link(options.link)
     held = held_out_rows(table, options.holdout) if options.holdout else None
-    design = _learn(table, options, options.formula, held)
     if named:
         asked = recipes[0] if recipes else Recipe()
+    labels = StatedLabels(
+        options.success, options.ranks, FOR_RANKS in [r.base for r in [*recipes, asked] if r]
+    )
+    design = _learn(table, options, options.formula, held, labels)
+    recipes = [recipe.for_statements(design.encoding.formula.always_modelled) for recipe in recipes]
     first = asked or default_start(design, response_of(design))
     if first.family.support == YES_OR_NO and (recoded := _as_zero_and_one(table, design)):
-        design, asked = _learn(table, options, recoded, held), first
+        design, asked = _learn(table, options, recoded, held, labels), first
     if asked is None or asked.family.is_count:
         design = as_counts(table, design, is_asked=asked is not None)
-    builder, response = Builder(design, statements, link), response_of(design)
-    plan = make_plan(asked, builder, response)
+    builder = Builder(design, statements, link)
+    plan = make_plan(asked, builder, response := builder.response)
     possible = recipes if named else plan.possible
+    atoms = [builder.outline(recipe).likelihood.atoms for recipe in possible if recipe.family.support.atoms]
+    builder.masses = tuple(sorted(set(masses).union(*atoms)))
     refusals.check_comparable(possible, design)
     if "ols" in named and (
         design.encoding.formula.curve is not None or {"exposure", "trials"} & design.data.keys()
@@ -68,14 +79,17 @@ def prepare(table: Table, options: FitOptions) -> Problem:
         raise InputError(
             '"ols" fits a straight formula, with no curve, --exposure or --trials. Remove it from --models.'
         )
+    if "ols" in named and design.is_limited:
+        raise InputError(
+            '"ols" would take every value as exact, so it cannot have censoring or truncation. Use "normal".'
+        )
     with single_threaded_blas():
         for recipe in possible or [Recipe()]:
-            refusals.check_recipe(recipe, design, link)
-            refusals.check_specification(builder.outline(recipe), design, options.draws * options.chains)
-            refusals.check_model(builder.build(recipe), design)
+            refusals.check(recipe, builder, options.draws * options.chains)
     if possible:
         _check_statements(builder)
-        refusals.check_statements_are_used(possible, design)
+        refusals.check_statements_are_used([builder.outline(recipe) for recipe in possible], design)
+    hint_at_piles(table, design, builder.outline(plan.first).likelihood.atoms)
     for notice in _notices(design, possible):
         table.notice(notice)
     if not (asked or link or plan.first.family.is_discrete) and multiplies_response(builder, response):
@@ -98,9 +112,17 @@ def prepare(table: Table, options: FitOptions) -> Problem:
     )
 
 
-def _learn(table: Table, options: FitOptions, text: str, held: Bools | None) -> Design:
+def _learn(table: Table, options: FitOptions, text: str, held: Bools | None, labels: StatedLabels) -> Design:
     formula, roles = parse(text), Roles(options.exposure, options.trials, options.weights, options.se)
-    design = learn(formula, table, roles, held, options.success)
+    limits = StatedLimits.read(
+        table,
+        options.right_censored,
+        options.left_censored,
+        options.interval_end,
+        options.truncated_below,
+        options.truncated_above,
+    )
+    design = learn(formula, table, roles, held, labels, limits)
     refusals.check_roles(design)
     if not (empty := ~design.is_informative).any():
         return design
@@ -109,7 +131,7 @@ def _learn(table: Table, options: FitOptions, text: str, held: Bools | None) -> 
     aside = np.zeros(table.n_rows, dtype=bool) if held is None else held.copy()
     aside[design.rows[empty]] = True
     return replace(
-        learn(formula, table, roles, aside, options.success),
+        learn(formula, table, roles, aside, labels, limits),
         dropped_lines=np.union1d(design.dropped_lines, design.lines[empty]),
     )
 

@@ -7,13 +7,17 @@ from scipy import special
 
 from hoggfit.design import Design
 from hoggfit.design.refusals import too_few_rows
-from hoggfit.distributions.family import families
+from hoggfit.distributions.family import families, wrappers
 from hoggfit.distributions.link import Link, links
 from hoggfit.distributions.links.identity import IDENTITY
 from hoggfit.distributions.links.log import LOG
+from hoggfit.distributions.parameter import LOCATION
 from hoggfit.distributions.support import COUNTS
+from hoggfit.distributions.usual import FOR_RANKS
 from hoggfit.errors import InputError
 from hoggfit.memory import check_memory
+from hoggfit.model.build import Builder
+from hoggfit.model.defaults import between_atoms
 from hoggfit.model.parts import Model
 from hoggfit.model.recipe import FAN, LOG_LINK, LOG_Y, Recipe
 from hoggfit.model.specification import Specification
@@ -55,11 +59,14 @@ def errors_over_spread(design: Design) -> float | None:
 
 def check_comparable(recipes: Sequence[Recipe], design: Design) -> None:
     kinds = {recipe.family.is_discrete: recipe.name for recipe in recipes}
-    if len(kinds) > 1 and ("weights" in design.data or not design.encoding.transform.is_identity):
-        cause = "a weight counts observations in one and divides the variance in the other"
+    causes = {
+        "a weight counts observations in one and divides the variance in the other": "weights" in design.data,
+        "the response is rescaled": not design.encoding.transform.is_identity,
+        "a censored range holds whole steps in one and not in the other": not design.is_exact.all(),
+    }
+    for cause in (cause for cause, applies in causes.items() if applies and len(kinds) > 1):
         raise InputError(
-            f'LOO cannot compare "{kinds[True]}" with "{kinds[False]}", since '
-            f"{cause if 'weights' in design.data else 'the response is rescaled'}. Fit them in separate runs."
+            f'LOO cannot compare "{kinds[True]}" with "{kinds[False]}", since {cause}. Fit them in separate runs.'
         )
 
 
@@ -70,18 +77,28 @@ def read_link(name: str | None) -> Link | None:
     return None if name is None else usable[name.lower()]
 
 
-def check_statements_are_used(recipes: Sequence[Recipe], design: Design) -> None:
+def check_statements_are_used(specs: Sequence[Specification], design: Design) -> None:
     for name in design.encoding.formula.always_modelled:
-        able = [family for family in families().values() if any(p.name == name for p in family.parameters)]
-        if not any(recipe.family in able for recipe in recipes):
+        if not any(name in spec.likelihood.modelled for spec in specs):
+            able = [
+                key for key, family in families().items() if any(p.name == name for p in family.parameters)
+            ]
+            able += [
+                key for key, wrapper in wrappers().items() if any(p.name == name for p in wrapper.offered)
+            ]
             raise InputError(
                 f"The formula has a statement for {name}, which none of the models to be fitted has. It is a "
-                f"parameter of {', '.join(family.name for family in able)}: choose that, or remove the "
-                "statement."
+                f"parameter of {', '.join(able)}: choose that, or remove the statement."
             )
 
 
-def check_recipe(recipe: Recipe, design: Design, link: Link | None) -> None:
+def check(recipe: Recipe, builder: Builder, draws: int) -> None:
+    _check_recipe(recipe, builder.design, builder.link)
+    _check_specification(builder.outline(recipe), builder.design, draws)
+    _check_model(builder.build(recipe), builder.design)
+
+
+def _check_recipe(recipe: Recipe, design: Design, link: Link | None) -> None:
     family, encoding, traits = recipe.family, design.encoding, recipe.traits
     formula, roles, model = encoding.formula, encoding.roles.given, f'Model "{recipe.name}"'
     for role in roles.keys() - set(family.roles):
@@ -95,6 +112,7 @@ def check_recipe(recipe: Recipe, design: Design, link: Link | None) -> None:
             f"{model} cannot use --link {link.name}, which is for {able}. Drop it or choose one of those."
         )
     dispersion = family.dispersion.name if family.dispersion else None
+    is_ordinal, has_atoms = recipe.base == FOR_RANKS, recipe.wrapper or family.support.atoms
     needs = {
         "needs --trials, the column with the number of trials": "trials" in family.roles
         and "trials" not in roles,
@@ -114,13 +132,19 @@ def check_recipe(recipe: Recipe, design: Design, link: Link | None) -> None:
         and dispersion in formula.locations,
         f"cannot fit {formula.response_text}. Model the response itself": not family.scale
         and not encoding.transform.is_affine,
+        f"cannot fit {formula.response_text}. Give the response as it is": not encoding.transform.is_identity
+        and (is_ordinal or has_atoms or (family.is_discrete and design.is_limited)),
+        "has no closed CDF, so it cannot be censored or truncated. Choose another model": design.is_limited
+        and not family.has_tails,
+        "has thresholds in place of an intercept. Give a straight formula, with no 0 +": is_ordinal
+        and not (formula.curve is None and design.predictors[LOCATION].has_intercept),
     }
     for fault, applies in needs.items():
         if applies:
             raise InputError(f"{model} {fault}.")
 
 
-def check_specification(spec: Specification, design: Design, draws: int) -> None:
+def _check_specification(spec: Specification, design: Design, draws: int) -> None:
     family, model = spec.family, f'Model "{spec.name}"'
     # Counts and known errors bring their own scatter.
     if is_saturated(design) and (family.support != COUNTS or family.parameters) and "se" not in design.data:
@@ -142,15 +166,24 @@ def _check_response(spec: Specification, design: Design) -> None:
     y = data["y"]
     if spec.takes_log:
         design.refuse(
-            ~np.isfinite(y), response, "of 0 or less, which have no log", "Remove those rows or drop log_y."
+            ~np.isfinite(y),
+            response,
+            "of 0 or less, which have no log",
+            "For zeros, use log_y+hurdle. Or drop log_y.",
         )
     if spec.family.scale and likelihood.link.lower == 0 and not (y > 0).any():
         raise InputError(
             f'{design.source}: column "{response}" is never above 0, as a log link needs. Drop the link.'
         )
-    for bad, role, what, remedy in spec.family.violations(y, data):
+    for bad, role, what, remedy in likelihood.violations(data):
         design.refuse(bad, encoding.roles.given.get(role, response), what, remedy)
-    if not spec.family.is_discrete and "se" not in data and np.ptp(y) == 0:
+    if spec.family.support.atoms and len(np.unique(between_atoms(likelihood, data))) < 2:
+        ends = " and ".join(f"{atom:g}" for atom in likelihood.atoms)
+        raise InputError(
+            f'{design.source}: the response "{response}" has under two values other than {ends}, so there are no '
+            "amounts to model. Fit it as yes or no."
+        )
+    if not spec.family.is_discrete and "se" not in data and np.ptp(y) == 0 and design.ranges is None:
         rows = "its only row" if len(y) == 1 else "every row used"
         raise InputError(
             f'{design.source}: the response "{response}" is {y[0]:g} in {rows}, so there is no '
@@ -158,7 +191,7 @@ def _check_response(spec: Specification, design: Design) -> None:
         )
 
 
-def check_model(model: Model, design: Design) -> None:
+def _check_model(model: Model, design: Design) -> None:
     scale = model.scalars.get(family.scale.name) if (family := model.likelihood.family).scale else None
     if scale == 0:
         column = str(design.encoding.roles.se)
@@ -169,7 +202,12 @@ def check_model(model: Model, design: Design) -> None:
             "Give their errors, or free sigma.",
         )
     likelihood = model.likelihood
-    if likelihood.family.is_discrete or "se" in model.data or isinstance(scale, float):
+    if (
+        likelihood.family.is_discrete
+        or "se" in model.data
+        or isinstance(scale, float)
+        or not design.is_exact.all()
+    ):
         return
     y, mu = model.data["y"], likelihood.location(model.linear_values(model.start), model.data)
     if np.abs(y - mu).max() <= 1e-14 * np.abs(y).max():

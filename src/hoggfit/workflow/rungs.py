@@ -7,35 +7,33 @@ from scipy import special
 
 from hoggfit.checks.comparison import beats
 from hoggfit.checks.residual_tests import is_significant
-from hoggfit.design import Formula
-from hoggfit.distributions.parameter import LOCATION
+from hoggfit.distributions.usual import FOR_RANKS
 from hoggfit.model.recipe import FAN, GROUPS, LOG_Y, Recipe
 from hoggfit.posterior import Fit
-from hoggfit.workflow.plan import Plan
-
-type Rung = tuple[Recipe, str]
-
-_HOPELESS_SPREAD = 3
+from hoggfit.workflow.further import Rung, further_rungs, is_hopeless
+from hoggfit.workflow.problem import Problem
 
 
 class Rungs:
     """Yields the ladder's models. The caller adds each one's fit to `fits` before asking for the next."""
 
-    def __init__(self, plan: Plan, formula: Formula) -> None:
-        self._plan, self._first, self._formula = plan, plan.first, formula
-        self._possible = plan.possible
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._plan, self._first = problem, problem.plan, problem.plan.first
+        self._formula, self._possible = problem.design.encoding.formula, problem.plan.possible
         self.fits: dict[Recipe, Fit] = {}
 
     def __iter__(self) -> Iterator[Rung]:
-        return (
-            (recipe, why)
-            for recipe, why in self._proposals()
-            if recipe in self._possible and recipe not in self.fits
-        )
+        for recipe, why in self._proposals():
+            if recipe in self._possible and recipe not in self.fits:
+                yield recipe, why
+        yield from further_rungs(self._problem, self.fits)
 
     def is_essential(self, recipe: Recipe) -> bool:
         """Whether it has just the formula's terms, and the first likelihood or a rival of its own."""
-        formula, is_own = self._formula, recipe.minus(FAN, GROUPS) not in self._plan.later
+        formula, is_own = (
+            self._formula,
+            recipe in self._possible and recipe.minus(FAN, GROUPS) not in self._plan.later,
+        )
         return is_own and (recipe.has_groups, FAN in recipe.traits) == (
             formula.has_groups,
             formula.states_a_fan,
@@ -51,22 +49,13 @@ class Rungs:
         yield (base := first.plus(*groups)), "The formula has group terms."
         later = [recipe.plus(*groups, *[FAN] * self._must_fan(recipe)) for recipe in plan.later]
         for recipe in later:
-            if not self._is_hopeless(recipe):
+            if not is_hopeless(recipe, self.fits):
                 yield recipe, _why_later(recipe)
         if not self._is_on_the_wrong_scale(base, later):
             yield from self._combine(base, [rival.plus(*groups) for rival in plan.rivals])
         for recipe in later:
             if self._shows_fan(recipe) and self._is_a_contender(recipe):
                 yield recipe.plus(FAN), f"Because the residuals of {recipe.name} fan out."
-
-    def _is_hopeless(self, recipe: Recipe) -> bool:
-        """Whether it is a count model with no dispersion, where its rival has found a vast one."""
-        for name in recipe.family.rivals * recipe.family.is_count:
-            fit = self.fits.get(Recipe.parse(name).plus(*recipe.traits))
-            if fit and fit.converged and fit.rows is not None:
-                typical = {LOCATION: fit.rows["fitted"].median(), **fit.record.noise}
-                return bool(fit.family.spread(typical) > _HOPELESS_SPREAD * recipe.family.spread(typical))
-        return False
 
     def _must_fan(self, recipe: Recipe) -> bool:
         return self._formula.states_a_fan and bool(recipe.family.scale) and recipe.plus(FAN) in self._possible
@@ -167,7 +156,9 @@ class Rungs:
 
 
 def _titled(recipe: Recipe) -> str:
-    title = f"log-{recipe.family.title}" if LOG_Y in recipe.traits else recipe.family.title
+    title = recipe.family.title.replace(
+        recipe.base.title, "log-" * (LOG_Y in recipe.traits) + recipe.base.title
+    )
     return f"{'an' if title[0] in 'aeiou' else 'a'} {title}"
 
 
@@ -177,5 +168,10 @@ def _why_later(recipe: Recipe) -> str:
             "To see whether a few rows follow another law. Outliers can hide one another from a simpler fit."
         )
     support = recipe.family.support
+    if support.atoms:
+        ends = "zeros or ones" if support.upper == 1 else "zeros"
+        return f"The response has exact {ends} among other values, as {_titled(recipe)} likelihood has it."
+    if recipe.base == FOR_RANKS:
+        return "The response is a rank on a short scale, whose steps need not be equal."
     kind = "a whole number" if support.step else "between 0 and 1" if support.upper == 1 else "above 0"
     return f"The response is always {kind}, as {_titled(recipe)} likelihood has it."

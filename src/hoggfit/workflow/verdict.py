@@ -7,7 +7,7 @@ from hoggfit.errors import name_lines
 from hoggfit.posterior import Fit
 from hoggfit.workflow.advice import Suggestion
 from hoggfit.workflow.choice import Choice, score, stated_terms
-from hoggfit.workflow.complaints import BALANCE_CHECKS, FALSE_OUTLIERS, LOOK_FURTHER, figure
+from hoggfit.workflow.complaints import BALANCE_CHECKS, FALSE_OUTLIERS, IMPOSSIBLE, LOOK_FURTHER, figure
 from hoggfit.workflow.findings import failure, listed, outliers, tails
 
 _METHODS = {
@@ -105,7 +105,7 @@ def _choice(fits: Mapping[str, Fit], choice: Choice) -> Iterator[str]:
     elif barred := [
         n for n, f in fits.items() if f is not best and f.converged and not _is_yardstick(f, best)
     ]:
-        yield f"{opening}, the only contender. An unsound mean, or false outliers, rule out {listed(barred)}."
+        yield f"{opening}, the only contender. An unsound mean or range, or false outliers, rule out {listed(barred)}."
     else:
         has_yardsticks = any(_is_yardstick(fit, best) for fit in fits.values())
         which = "with all of the formula's terms that" if has_yardsticks else "that was fitted and"
@@ -122,7 +122,7 @@ def _others(fits: Mapping[str, Fit], choice: Choice) -> Iterator[str]:
     best = fits[choice.best]
     if choice.passed_over:
         other = fits[choice.passed_over]
-        bars = (FALSE_OUTLIERS, *BALANCE_CHECKS * other.has_mean)
+        bars = (FALSE_OUTLIERS, *[IMPOSSIBLE] * bool(other.of_limits), *BALANCE_CHECKS * other.has_mean)
         found = [each.finding for each in other.checks.complaints if each.check in bars]
         fault = found[0] if found else "it has no sound mean"
         yield f"{other.name} scores higher, by {_gap(other, best)}, and was passed over: {fault}."
@@ -161,6 +161,8 @@ def _cautions(fit: Fit) -> Iterator[str]:
         yield f"The prior matters for {listed(driven)}: {remedy}."
     if separated := fit.checks.separated:
         yield f"Outcomes are perfectly separated by {listed(separated)}; the prior sets how far that goes."
+    if of_limits := fit.of_limits:
+        yield of_limits
     if reason := fit.why_no_mean:
         yield f"Under it {reason}. Use the median."
 

@@ -15,6 +15,7 @@ class Bernoulli(Binomial):
     name = "bernoulli"
     title = "Bernoulli"
     roles = ("weights",)
+    reserves = ()
     support = YES_OR_NO
 
     def distribution(self, pm: Any, p: Values) -> Any:

@@ -12,6 +12,7 @@ from hoggfit.distributions.links.logit import LOGIT
 from hoggfit.distributions.parameter import precision
 from hoggfit.distributions.response import Response
 from hoggfit.distributions.support import SHARES
+from hoggfit.distributions.tails import beta_tail
 
 
 def _shapes(p: Values) -> tuple[Any, Any]:
@@ -37,6 +38,9 @@ class Beta(Family):
     def cdf(self, p: Values, y: Any) -> Floats:
         return special.betainc(*_shapes(p), np.clip(y, 0, 1))
 
+    def log_tail(self, p: Values, y: Any, is_upper: bool, xp: Any) -> Any:
+        return beta_tail(*_shapes(p), y, 1 - y, is_upper, xp)
+
     def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
         return rng.beta(*_shapes(p))
 
@@ -53,7 +57,7 @@ class Beta(Family):
         return {"phi": float(1 / ratio)}
 
     def violations(self, y: Floats, data: Values) -> Iterator[Violation]:
-        remedy = "Give shares strictly between 0 and 1, or counts with --trials."
+        remedy = "Give shares, with beta+hurdle if any is 0 or 1, or counts with --trials."
         yield (y <= 0) | (y >= 1), "y", "of 0 or less or 1 or more, which a Beta model cannot fit", remedy
 
 

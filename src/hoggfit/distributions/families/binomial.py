@@ -10,6 +10,7 @@ from hoggfit.arrays import Floats
 from hoggfit.distributions.family import Family, Values, Violation, not_whole
 from hoggfit.distributions.links.logit import LOGIT
 from hoggfit.distributions.support import COUNTS
+from hoggfit.distributions.tails import beta_tail
 
 
 class Binomial(Family):
@@ -17,6 +18,7 @@ class Binomial(Family):
     title = "binomial"
     link = LOGIT
     roles: tuple[str, ...] = ("trials", "weights")
+    reserves: tuple[str, ...] = ("beta_binomial",)
     support = COUNTS
 
     def distribution(self, pm: Any, p: Values) -> Any:
@@ -26,6 +28,16 @@ class Binomial(Family):
         trials = p.get("trials", 1.0)
         inner = special.betainc(np.maximum(trials - y, 1), np.maximum(y, 0) + 1, 1 - p["mu"])
         return np.where(y < 0, 0.0, np.where(y >= trials, 1.0, inner))
+
+    def log_tail(self, p: Values, y: Any, is_upper: bool, xp: Any) -> Any:
+        count = xp.floor(y)
+        return beta_tail(self.highest(p) - count, count + 1, 1 - p["mu"], p["mu"], is_upper, xp)
+
+    def log_zero(self, p: Values, xp: Any) -> Any:
+        return self.highest(p) * xp.log1p(-p["mu"])
+
+    def highest(self, p: Values) -> Any:
+        return p.get("trials", 1.0)
 
     def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
         return rng.binomial(np.asarray(p.get("trials", 1), dtype=np.int64), p["mu"]).astype(float)

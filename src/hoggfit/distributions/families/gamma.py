@@ -7,11 +7,12 @@ import numpy as np
 from scipy import special
 
 from hoggfit.arrays import Floats
-from hoggfit.distributions.family import Family, Values, Violation
+from hoggfit.distributions.family import Family, Values, Violation, not_amounts
 from hoggfit.distributions.links.log import LOG
 from hoggfit.distributions.parameter import precision
 from hoggfit.distributions.response import Response
 from hoggfit.distributions.support import AMOUNTS
+from hoggfit.distributions.tails import gamma_tail
 
 
 def _shape(p: Values) -> Any:
@@ -26,6 +27,7 @@ class Gamma(Family):
     dispersion = precision("shape", 1, 4, grows_with_weight=True)
     parameters = (dispersion,)
     rivals = ("log_y", "student_t+log_y")
+    reserves = ("weibull", "pareto")
     support = AMOUNTS
 
     def suits(self, response: Response) -> bool:
@@ -36,6 +38,9 @@ class Gamma(Family):
 
     def cdf(self, p: Values, y: Any) -> Floats:
         return special.gammainc(_shape(p), np.maximum(y, 0) * _shape(p) / p["mu"])
+
+    def log_tail(self, p: Values, y: Any, is_upper: bool, xp: Any) -> Any:
+        return gamma_tail(_shape(p), y * _shape(p) / p["mu"], is_upper, xp)
 
     def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
         return rng.gamma(_shape(p), p["mu"] / _shape(p))
@@ -52,8 +57,7 @@ class Gamma(Family):
         return {"shape": float(0.5 / np.mean(p.get("weights", 1.0) * (ratio - 1 - np.log(ratio))))}
 
     def violations(self, y: Floats, data: Values) -> Iterator[Violation]:
-        remedy = "Remove those rows or model the claim count separately."
-        yield y <= 0, "y", "of 0 or less, which a Gamma model cannot fit", remedy
+        yield from not_amounts(self, y)
 
 
 FAMILY = Gamma()

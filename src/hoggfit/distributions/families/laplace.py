@@ -7,6 +7,7 @@ import numpy as np
 from hoggfit.arrays import Floats
 from hoggfit.distributions.family import Values
 from hoggfit.distributions.location_scale import LocationScale, sigma_information, total_scale
+from hoggfit.distributions.tails import symmetric_tail
 
 
 class Laplace(LocationScale):
@@ -22,6 +23,10 @@ class Laplace(LocationScale):
         z = (y - p["mu"]) / total_scale(p)
         tail = 0.5 * np.exp(-np.abs(z))
         return np.where(z < 0, tail, 1 - tail)
+
+    def log_tail(self, p: Values, y: Any, is_upper: bool, xp: Any) -> Any:
+        z = (y - p["mu"]) / total_scale(p)
+        return symmetric_tail(z, is_upper, lambda distance: np.log(0.5) - distance, xp)
 
     def noise_quantile(self, p: Values, probability: Any) -> Floats:
         return -np.sign(probability - 0.5) * np.log(2 * np.minimum(probability, 1 - probability))

@@ -18,6 +18,7 @@ from hoggfit.distributions.location_scale import SIGMA, sigma_information, start
 from hoggfit.distributions.parameter import Parameter
 from hoggfit.distributions.prior import Prior
 from hoggfit.distributions.response import Response
+from hoggfit.distributions.tails import log_add
 
 
 def _background(p: Values) -> Values:
@@ -53,8 +54,8 @@ class Mixture(Family):
     discount_is_probability = True
 
     def suits(self, response: Response) -> bool:
-        """On a short scale, or above many zeros, it would call ordinary rows outliers."""
-        return not (response.is_rating or response.has_many_zeros)
+        """On a short scale, above many zeros or beyond a limit, it would call ordinary rows outliers."""
+        return not (response.is_rating or response.has_many_zeros or response.is_limited)
 
     def distribution(self, pm: Any, p: Values) -> Any:
         share = p["outlier_share"]
@@ -64,6 +65,11 @@ class Mixture(Family):
     def cdf(self, p: Values, y: Any) -> Floats:
         share = p["outlier_share"]
         return (1 - share) * NORMAL.cdf(p, y) + share * NORMAL.cdf(_background(p), y)
+
+    def log_tail(self, p: Values, y: Any, is_upper: bool, xp: Any) -> Any:
+        share = p["outlier_share"]
+        line, background = (NORMAL.log_tail(each, y, is_upper, xp) for each in (p, _background(p)))
+        return log_add(xp.log1p(-share) + line, xp.log(share) + background, xp)
 
     def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
         stray = p["outlier_mean"] + total_scale(_background(p)) * rng.standard_normal(p["mu"].shape)

@@ -9,6 +9,7 @@ from hoggfit.arrays import Floats
 from hoggfit.distributions.families.poisson import Poisson
 from hoggfit.distributions.family import Values
 from hoggfit.distributions.parameter import precision
+from hoggfit.distributions.tails import beta_tail
 
 
 class NegativeBinomial(Poisson):
@@ -26,6 +27,13 @@ class NegativeBinomial(Poisson):
     def cdf(self, p: Values, y: Any) -> Floats:
         success = p["alpha"] / (p["alpha"] + p["mu"])
         return np.where(y < 0, 0.0, special.betainc(p["alpha"], np.maximum(y, 0) + 1, success))
+
+    def log_tail(self, p: Values, y: Any, is_upper: bool, xp: Any) -> Any:
+        total = p["alpha"] + p["mu"]
+        return beta_tail(p["alpha"], xp.floor(y) + 1, p["alpha"] / total, p["mu"] / total, is_upper, xp)
+
+    def log_zero(self, p: Values, xp: Any) -> Any:
+        return -p["alpha"] * xp.log1p(p["mu"] / p["alpha"])
 
     def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
         return super().simulate({"mu": rng.gamma(p["alpha"], p["mu"] / p["alpha"])}, rng)

@@ -8,6 +8,7 @@ from scipy import special
 from hoggfit.arrays import Floats
 from hoggfit.distributions.family import Values
 from hoggfit.distributions.location_scale import LocationScale, sigma_information, total_scale
+from hoggfit.distributions.tails import normal_tail
 
 
 class Normal(LocationScale):
@@ -20,6 +21,9 @@ class Normal(LocationScale):
 
     def cdf(self, p: Values, y: Any) -> Floats:
         return special.ndtr((y - p["mu"]) / total_scale(p))
+
+    def log_tail(self, p: Values, y: Any, is_upper: bool, xp: Any) -> Any:
+        return normal_tail((y - p["mu"]) / total_scale(p), is_upper, xp)
 
     def noise_quantile(self, p: Values, probability: Any) -> Floats:
         return special.ndtri(probability)

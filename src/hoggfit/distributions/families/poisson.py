@@ -11,6 +11,7 @@ from hoggfit.distributions.family import Family, Values, Violation, not_whole
 from hoggfit.distributions.links.log import LOG
 from hoggfit.distributions.response import Response
 from hoggfit.distributions.support import COUNTS
+from hoggfit.distributions.tails import gamma_tail
 
 _LARGEST_RATE = 1e18  # NumPy's generator refuses more
 
@@ -25,14 +26,21 @@ class Poisson(Family):
     is_count = True
 
     def suits(self, response: Response) -> bool:
-        """A weight means one thing to a count and another to a measurement, so the two would not compare."""
-        return response.may_be_counts and "weights" not in response.roles
+        """A weight, or the end of a censored range, means one thing to a count and another to a measurement."""
+        is_dear = response.is_limited and not response.is_small  # and no different from a Gamma
+        return response.may_be_counts and not ("weights" in response.roles or response.is_censored or is_dear)
 
     def distribution(self, pm: Any, p: Values) -> Any:
         return pm.Poisson.dist(p["mu"])
 
     def cdf(self, p: Values, y: Any) -> Floats:
         return np.where(y < 0, 0.0, special.pdtr(np.maximum(y, 0), p["mu"]))
+
+    def log_tail(self, p: Values, y: Any, is_upper: bool, xp: Any) -> Any:
+        return gamma_tail(xp.floor(y) + 1, p["mu"], not is_upper, xp)
+
+    def log_zero(self, p: Values, xp: Any) -> Any:
+        return -p["mu"]
 
     def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
         return np.asarray(rng.poisson(np.minimum(p["mu"], _LARGEST_RATE)), dtype=float)

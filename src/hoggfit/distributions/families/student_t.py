@@ -12,7 +12,9 @@ from hoggfit.distributions.location_scale import SIGMA, LocationScale, sigma_inf
 from hoggfit.distributions.parameter import Parameter
 from hoggfit.distributions.prior import Prior
 from hoggfit.distributions.prior_scale import PriorScale
+from hoggfit.distributions.tails import beta_tail, symmetric_tail
 
+_NEAR_THE_CENTRE = 1e-3
 NU = Parameter(
     "nu",
     lambda _: Prior("Gamma", (2, 0.1)),
@@ -38,6 +40,16 @@ class StudentT(LocationScale):
 
     def cdf(self, p: Values, y: Any) -> Floats:
         return special.stdtr(p["nu"], (y - p["mu"]) / total_scale(p))
+
+    def log_tail(self, p: Values, y: Any, is_upper: bool, xp: Any) -> Any:
+        def log_beyond(distance: Any) -> Any:
+            # The gradient through a square is lost near 0, where the CDF is a straight line.
+            nu, least = p["nu"], xp.maximum(distance, _NEAR_THE_CENTRE)
+            both = beta_tail(nu / 2, 0.5, nu / (nu + least**2), least**2 / (nu + least**2), False, xp)
+            near = xp.log1p(xp.expm1(both) * xp.minimum(distance / _NEAR_THE_CENTRE, 1 - 1e-9))
+            return xp.where(distance < _NEAR_THE_CENTRE, near, both) + np.log(0.5)
+
+        return symmetric_tail((y - p["mu"]) / total_scale(p), is_upper, log_beyond, xp)
 
     def noise_quantile(self, p: Values, probability: Any) -> Floats:
         return special.stdtrit(p["nu"], probability)

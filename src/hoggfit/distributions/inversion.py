@@ -1,7 +1,6 @@
-"""Quantiles of a posterior predictive distribution, found from its CDF."""
+"""Quantiles from a CDF."""
 
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 from scipy import special
@@ -9,17 +8,6 @@ from scipy import special
 from hoggfit.arrays import Floats, Ints
 
 _TOLERANCE = 1e-4  # in standard Normal scores
-
-
-@cache
-def strata(draws: int, count: int) -> tuple[Ints, Floats]:
-    """Return ranks and weights of about `count` sorted draws that stand for all, densest in the tails."""
-    if draws <= count:
-        return np.arange(draws), np.full(draws, 1 / draws)
-    edges = np.unique(np.r_[0, np.round(draws * special.ndtr(np.linspace(-3, 3, count - 1))), draws]).astype(
-        int
-    )
-    return (edges[:-1] + edges[1:] - 1) // 2, np.diff(edges) / draws
 
 
 def invert_cdf(

@@ -1,6 +1,6 @@
 """How often a default run is right, on simulated tables whose truth is known.
 
-python benchmarks/defaults.py [--tables 300] [--only a,b]
+python tests/defaults.py [--tables 300] [--only a,b]
 """
 
 import argparse

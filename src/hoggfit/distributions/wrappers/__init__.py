@@ -1,0 +1,1 @@
+"""A file for each way to model zeros apart from a family, which defines `WRAPPER`."""
