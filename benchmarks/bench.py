@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from jobs import LIKELIHOODS, Job
+from jobs import LIKELIHOODS, NEAREST, Job
 from running import HERE, Bench, Run, run
 
 FULL = "student_t+heteroscedastic+hierarchical"
@@ -102,7 +102,7 @@ def scaling(bench: Bench) -> Rows:
 
 
 def families(bench: Bench) -> Rows:
-    for name in list(LIKELIHOODS)[2:]:
+    for name in list(LIKELIHOODS)[2:10]:
         ours = bench.ours(job := Job.of("medium", name))
         if LIKELIHOODS[name][1] is None:
             yield f"`{name}`", f"{ours.seconds:.1f} s", "has none", ""
@@ -117,6 +117,24 @@ def families(bench: Bench) -> Rows:
         "medium", "normal", response="decay", terms="a + b * exp(-k * exposure); a ~ 1; b ~ 1; k ~ 1"
     )
     yield "a three-parameter curve", f"{bench.ours(curve).seconds:.1f} s", "not run", ""
+
+
+def recorded(bench: Bench) -> Rows:
+    jobs = {f"`{name}`": Job.of("medium", name) for name in list(LIKELIHOODS)[10:]} | {
+        "censored `normal`": Job.of("medium", "normal", response="capped", is_censored=True),
+        "censored `weibull`": Job.of("medium", "weibull", response="followed", is_censored=True),
+        "truncated `normal`": Job.of("medium", "normal", response="above_floor", floor=-1),
+    }
+    for name, job in jobs.items():
+        ours = bench.ours(job, False, "--no-plots")
+        if nearest := NEAREST.get(job.model):
+            plain = bench.ours(Job.of("medium", nearest), False, "--no-plots")
+            ratio = f"{ours.seconds / plain.seconds:.1f}× its time"
+            yield f"{name}, against `{nearest}`", f"{ours.seconds:.1f} s", f"{plain.seconds:.1f} s", ratio
+        else:
+            yield efficiency(
+                name, ours.summary["models"][job.model], bench.bambi([job], "fit").figures[job.model]
+            )
 
 
 def motor(bench: Bench) -> Rows:
@@ -199,6 +217,7 @@ SECTIONS: dict[str, Callable[[Bench], Rows]] = {
         medium,
         scaling,
         families,
+        recorded,
         motor,
         shapes,
         scoring,

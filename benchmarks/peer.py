@@ -18,14 +18,15 @@ from jobs import LIKELIHOODS, Job
 
 
 def build(job: Job, table: pd.DataFrame) -> bmb.Model:
-    response = f"p({job.response}, trials)" if job.likelihood == "binomial" else job.response
+    if job.likelihood == "ordinal":
+        table = table.assign(**{job.response: pd.Categorical(table[job.response], ordered=True)})
     spread = [f"sigma ~ {job.terms}"] if "heteroscedastic" in job.model else []
-    formula = bmb.Formula(f"{response} ~ {job.right_side}{job.offset}", *spread)
+    formula = bmb.Formula(f"{job.left_side} ~ {job.right_side}{job.offset}", *spread)
     return bmb.Model(
         formula,
         table,
         family=LIKELIHOODS[job.likelihood][1],
-        link="log" if job.likelihood == "gamma" else None,
+        link="log" if job.likelihood in ("gamma", "weibull", "gamma+hurdle") else None,
     )
 
 

@@ -31,9 +31,12 @@ def unmet_criteria(case: Case, ladder: Ladder, sets: dict[str, list[str]]) -> It
     if not isinstance(fit := ladder.fits.get(ladder.best or ""), Fit):
         yield "no best model"
         return
-    checks, likelihood = fit.checks, "log_y" if fit.spec.takes_log else fit.family.name
-    allowed = case.get("likelihoods", [likelihood])
-    if likelihood not in (sets[allowed] if isinstance(allowed, str) else allowed):
+    checks, names = (
+        fit.checks,
+        {"log_y" if fit.spec.takes_log else fit.spec.recipe.likelihood, fit.family.name},
+    )
+    allowed = case.get("likelihoods", names)
+    if names.isdisjoint(sets[allowed] if isinstance(allowed, str) else allowed):
         yield "an unsuitable likelihood"
     if "|" in case["formula"] and not fit.spec.grouped:
         yield "the groups are dropped"

@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 # name: (rows, predictors, groups)
 SIZES = {
@@ -54,7 +55,32 @@ def make_table(name: str, seed: int = 0) -> pd.DataFrame:
         amount=rng.gamma(2, np.exp(0.2 * signal)),
         share=rng.beta(30 * chance, 30 * (1 - chance)).clip(1e-9, 1 - 1e-9),
         decay=5 + 3 * np.exp(-2 * exposure) + 0.3 * rng.normal(size=rows),
+        **_as_recorded(rng, signal, trials),
     )
+
+
+def _as_recorded(rng: np.random.Generator, signal: np.ndarray, trials: np.ndarray) -> dict[str, np.ndarray]:
+    """Responses with zeros, limits and ranks."""
+    rows, mean, chance = len(signal), np.exp(0.2 * signal), 1 / (1 + np.exp(-0.3 * signal))
+    kept, time, level = rng.random(rows) < 0.7, mean * rng.weibull(1.5, rows), signal + rng.normal(size=rows)
+    stop, cap = 3 * rng.random(rows), np.quantile(level, 0.7)
+    floor = stats.norm.ppf(rng.uniform(stats.norm.cdf(-1 - 0.3 * signal), 1)) + 0.3 * signal
+    return {
+        "visits": kept * rng.poisson(3 * mean),
+        "calls": kept * rng.poisson(3 * mean * rng.gamma(2, 0.5, rows)),
+        "cost": kept * rng.gamma(2, mean),
+        "part": kept * rng.beta(30 * chance, 30 * (1 - chance)),
+        "loss": rng.gamma(1.5 * rng.poisson(0.7 * mean**0.6), mean**0.4),
+        "large_loss": 2 * mean * rng.pareto(3, rows),
+        "litter": rng.binomial(trials, rng.beta(6 * chance, 6 * (1 - chance))),
+        "rank": 1 + np.searchsorted([-2, -0.5, 0.5, 2], 0.5 * signal + rng.logistic(size=rows)),
+        "time": time,
+        "followed": np.minimum(time, stop),
+        "followed_end": np.where(time > stop, "right", "none"),
+        "capped": np.minimum(level, cap),
+        "capped_end": np.where(level > cap, "right", "none"),
+        "above_floor": floor,
+    }
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ from hoggfit.workflow.problem import prepare
 from hoggfit.workflow.sampling import Sampling
 
 LEVEL = 0.01  # the chance of a false alarm, over all comparisons together
+THRESHOLDS = {"threshold[0|1]": -0.8, "threshold[1|2]": 0.0, "threshold[2|3]": 0.8}
 PRIORS: dict[str, tuple[str, Any]] = {
     "Intercept": ("Normal(0.5, 0.5)", stats.norm(0.5, 0.5)),
     "x": ("Normal(0, 0.4)", stats.norm(0, 0.4)),
@@ -35,6 +36,11 @@ PRIORS: dict[str, tuple[str, Any]] = {
     "alpha": ("Gamma(3, 1)", stats.gamma(3)),
     "shape": ("InverseGamma(4, 12)", stats.invgamma(4, scale=12)),
     "phi": ("Uniform(15, 60)", stats.uniform(15, 45)),
+    "power": ("Uniform(1.2, 1.8)", stats.uniform(1.2, 0.6)),
+    **dict.fromkeys(("zi", "hu", "zoi", "coi"), ("Beta(3, 6)", stats.beta(3, 6))),
+    "zi~Intercept": ("Normal(-0.7, 0.5)", stats.norm(-0.7, 0.5)),
+    "zi~x": ("Normal(0, 0.5)", stats.norm(0, 0.5)),
+    **{name: (f"Normal({at}, 0.4)", stats.norm(at, 0.4)) for name, at in THRESHOLDS.items()},
     "outlier_share": ("Uniform(0, 0.3)", stats.uniform(0, 0.3)),
     "outlier_mean": ("Normal(0, 2)", stats.norm(0, 2)),
     "outlier_sd": ("LogNormal(1.5, 0.3)", stats.lognorm(0.3, scale=np.exp(1.5))),
@@ -57,6 +63,12 @@ def _mixture(rng: np.random.Generator, eta: Any, p: dict[str, Any]) -> Any:
     return np.where(rng.random(len(eta)) < p["outlier_share"], strays, rng.normal(eta, p["sigma"]))
 
 
+def _tweedie(rng: np.random.Generator, eta: Any, p: dict[str, Any]) -> Any:
+    mu, phi, power = np.exp(eta), p["phi"], p["power"]
+    counts = rng.poisson(mu ** (2 - power) / (phi * (2 - power)))
+    return rng.gamma(counts * (2 - power) / (power - 1), phi * (power - 1) * mu ** (power - 1))
+
+
 RESPONSES: dict[str, Callable[[np.random.Generator, Any, dict[str, Any]], Any]] = {
     "normal": lambda rng, eta, p: rng.normal(eta, p["sigma"]),
     "student_t": lambda rng, eta, p: eta + p["sigma"] * rng.standard_t(p["nu"], len(eta)),
@@ -70,6 +82,19 @@ RESPONSES: dict[str, Callable[[np.random.Generator, Any, dict[str, Any]], Any]] 
     "binomial": lambda rng, eta, p: rng.binomial(6, special.expit(eta)),
     "gamma": lambda rng, eta, p: rng.gamma(p["shape"], np.exp(eta) / p["shape"]),
     "beta": lambda rng, eta, p: rng.beta(p["phi"] * special.expit(eta), p["phi"] * special.expit(-eta)),
+    "weibull": lambda rng, eta, p: (
+        np.exp(eta) * rng.weibull(p["shape"], len(eta)) / special.gamma(1 + 1 / p["shape"])
+    ),
+    "pareto": lambda rng, eta, p: np.exp(eta) * (p["shape"] - 1) * rng.pareto(p["shape"], len(eta)),
+    "beta_binomial": lambda rng, eta, p: rng.binomial(6, RESPONSES["beta"](rng, eta, p)),
+    "tweedie": _tweedie,
+    "ordinal": lambda rng, eta, p: np.searchsorted([p[name] for name in THRESHOLDS], rng.logistic(eta)),
+}
+# Where the one in PRIORS does not suit the family.
+OWN_PRIORS = {
+    "pareto": {"shape": ("Uniform(1.5, 5)", stats.uniform(1.5, 3.5))},
+    "beta_binomial": {"phi": ("Gamma(3, 0.6)", stats.gamma(3, scale=1 / 0.6))},
+    "tweedie": {"phi": ("LogNormal(0, 0.5)", stats.lognorm(0.5))},
 }
 
 
@@ -82,16 +107,29 @@ class Setup:
     options: dict[str, str] = field(default_factory=dict)
 
     @property
-    def names(self) -> list[str]:
-        spec = Recipe.parse(self.model)
-        own = [parameter.name for parameter in spec.family.parameters]
-        if "heteroscedastic" in spec.traits:
+    def recipe(self) -> Recipe:
+        return Recipe.parse(self.model)
+
+    @property
+    def priors(self) -> dict[str, tuple[str, Any]]:
+        recipe = self.recipe
+        own = [parameter.name for parameter in recipe.family.parameters]
+        if "heteroscedastic" in recipe.traits:
             own[:1] = [f"{own[0]}~Intercept", f"{own[0]}~x"]
-        return ["Intercept", "x", *own, *self.scales]
+        if "varying_zeros" in recipe.traits:
+            own[-1:] = [f"{own[-1]}~Intercept", f"{own[-1]}~x"]
+        if self.model == "beta+hurdle":
+            own[-1:] = ["zoi", "coi"]
+        first = list(THRESHOLDS) if recipe.likelihood == "ordinal" else ["Intercept"]
+        known = PRIORS | OWN_PRIORS.get(recipe.likelihood, {})
+        return {name: known[name] for name in (*first, "x", *own, *self.scales)}
 
 
 SLOPES = ("sd(1|g)", "sd(x|g)", "cor(1,x|g)")
-SETUPS = {name: Setup(name, options={"trials": "n"} if name == "binomial" else {}) for name in RESPONSES} | {
+SETUPS = {
+    name: Setup(name, options={"trials": "n"} if name in ("binomial", "beta_binomial") else {})
+    for name in RESPONSES
+} | {
     "many rows": Setup("poisson", rows=2000),
     "heteroscedastic": Setup("heteroscedastic"),
     "varying alpha": Setup("negative_binomial+heteroscedastic"),
@@ -100,6 +138,20 @@ SETUPS = {name: Setup(name, options={"trials": "n"} if name == "binomial" else {
     "cloglog": Setup(
         "binomial+hierarchical", "+ (1 | g)", ("sd(1|g)",), options={"trials": "n", "link": "cloglog"}
     ),
+    "extra zeros": Setup("poisson+zero_inflated"),
+    "varying zeros": Setup(
+        "negative_binomial+zero_inflated+varying_zeros+hierarchical", "+ (1 | g)", ("sd(1|g)",), 90
+    ),
+    "hurdle on counts": Setup("negative_binomial+hurdle"),
+    "hurdle on amounts": Setup("gamma+hurdle"),
+    "hurdle on logs": Setup("log_y+hurdle"),
+    "zeros and ones": Setup("beta+hurdle"),
+    "grouped ranks": Setup("ordinal+hierarchical", "+ (1 | g)", ("sd(1|g)",), 90),
+    "left-censored": Setup("hierarchical", "+ (1 | g)", ("sd(1|g)",), options={"left_censored": "is_cut"}),
+    "right-censored": Setup("gamma", options={"right_censored": "is_cut"}),
+    "intervals": Setup("weibull", options={"interval_end": "end"}),
+    "truncated counts": Setup("poisson", options={"truncated_below": "1"}),
+    "deductible and limit": Setup("log_y", options={"truncated_below": "1", "right_censored": "is_cut"}),
     "few groups": Setup("hierarchical", "+ (1 | g)", ("sd(1|g)",), rows=24),
     "correlated slopes": Setup("student_t+heteroscedastic+hierarchical", "+ (1 + x | g)", SLOPES, rows=90),
     "nested": Setup("hierarchical", "+ (1 | g/h)", ("sd(1|g)", "sd(1|g:h)"), rows=90),
@@ -110,29 +162,64 @@ SETUPS = {name: Setup(name, options={"trials": "n"} if name == "binomial" else {
 
 
 def simulate(setup: Setup, rng: np.random.Generator) -> tuple[pd.DataFrame, dict[str, float]]:
-    quantiles = {name: getattr(PRIORS[name][1], "ppf", None) or PRIORS[name][1].icdf for name in setup.names}
+    quantiles = {name: getattr(law, "ppf", None) or law.icdf for name, (_, law) in setup.priors.items()}
     truth = {name: float(quantile(rng.random())) for name, quantile in quantiles.items()}
     row, x = np.arange(setup.rows), rng.normal(0.5, 1, setup.rows)
     g, h, k = row % 6, row // 6 % 4, row % 19
     sd = {name: truth.get(name, 0.0) for name in (*SLOPES, "sd(1|g:h)", "sd(1|k)")}
     first, second = rng.normal(size=(2, 6))
     slopes = sd["sd(x|g)"] * (sd["cor(1,x|g)"] * first + np.sqrt(1 - sd["cor(1,x|g)"] ** 2) * second)
-    eta = truth["Intercept"] + sd["sd(1|g)"] * first[g] + (truth["x"] + slopes[g]) * x
+    eta = truth.get("Intercept", 0.0) + sd["sd(1|g)"] * first[g] + (truth["x"] + slopes[g]) * x
     eta += rng.normal(0, sd["sd(1|g:h)"], (6, 4))[g, h] + rng.normal(0, sd["sd(1|k)"], 19)[k]
     fanned = [name.removesuffix("~x") for name in truth if name.endswith("~x")]
     varying = {name: np.exp(truth[f"{name}~Intercept"] + truth[f"{name}~x"] * x) for name in fanned}
+    varying |= {"zi": varying["zi"] / (1 + varying["zi"])} if "zi" in varying else {}
     if law := {"probit": stats.norm, "cloglog": stats.gumbel_l}.get(setup.options.get("link")):
         eta = law.logcdf(eta) - law.logsf(eta)  # as log-odds
-    y = RESPONSES[Recipe.parse(setup.model).likelihood](rng, eta, truth | varying)
-    return pd.DataFrame({"y": y, "x": x, "g": g, "h": h, "k": k, "n": 6}), truth
+    y = _response(setup, rng, eta, truth | varying)
+    return _recorded(pd.DataFrame({"y": y, "x": x, "g": g, "h": h, "k": k, "n": 6}), setup.options), truth
+
+
+def _response(setup: Setup, rng: np.random.Generator, eta: Any, p: dict[str, Any]) -> Any:
+    recipe, least = setup.recipe, float(setup.options.get("truncated_below", -np.inf))
+    least = 1e-300 if "hurdle" in recipe.traits else least
+    y = np.full(len(eta), np.nan)
+    while (todo := ~(y >= least)).any():
+        drawn = RESPONSES[recipe.likelihood](rng, eta, p)
+        y[todo] = (np.exp(drawn) if "log_y" in recipe.traits else drawn)[todo]
+    if recipe.wrapper:
+        is_apart = rng.random(len(y)) < p.get("zi", p.get("hu", p.get("zoi")))
+        y = np.where(is_apart, rng.random(len(y)) < p.get("coi", 0), y)
+    return y
+
+
+def _recorded(data: pd.DataFrame, options: dict[str, str]) -> pd.DataFrame:
+    y, limit = data["y"], 1.5 + data.index % 4
+    if "left_censored" in options:
+        return data.assign(y=np.maximum(y, limit - 3), is_cut=y <= limit - 3)
+    if "right_censored" in options:
+        return data.assign(y=np.minimum(y, limit), is_cut=y > limit)
+    if "interval_end" in options:
+        is_seen = data.index % 3 == 0
+        return data.assign(y=y.where(is_seen, np.floor(y)), end=np.ceil(y).mask(is_seen))
+    return data
+
+
+def _can_show_every_parameter(setup: Setup, data: pd.DataFrame, truth: dict[str, float]) -> bool:
+    """To choose tables by their data leaves the ranks uniform, and the prior has the thresholds in order."""
+    if setup.recipe.likelihood == "ordinal":
+        return data["y"].nunique() == 4 and bool((np.diff([truth[name] for name in THRESHOLDS]) > 0).all())
+    return "coi" not in truth or bool((data["y"] == 1).any())
 
 
 def ranks(setup: Setup, simulations: int) -> tuple[pd.DataFrame, list[int]]:
     """Return each true value's place among its draws, and the tries that each fit took (0 if it failed)."""
-    prior, found, tries = "; ".join(f"{name} ~ {PRIORS[name][0]}" for name in setup.names), [], []
+    prior, found, tries = "; ".join(f"{name} ~ {text}" for name, (text, _) in setup.priors.items()), [], []
     for seed in range(simulations):
         rng = np.random.default_rng([seed, *setup.model.encode(), setup.rows])
-        data, truth = simulate(setup, rng)
+        while not _can_show_every_parameter(setup, *(simulated := simulate(setup, rng))):
+            pass
+        data, truth = simulated
         options = FitOptions(
             f"y ~ x {setup.terms}", models=setup.model, prior=prior, seed=seed, **setup.options
         )  # type: ignore[arg-type]
@@ -160,7 +247,7 @@ def smallest_p(places: pd.DataFrame) -> float:
 
 def threshold(setups: list[Setup]) -> float:
     """Bonferroni's bound on any one p-value."""
-    return LEVEL / sum(2 * len(setup.names) for setup in setups)
+    return LEVEL / sum(2 * len(setup.priors) for setup in setups)
 
 
 PLANTED = {

@@ -58,6 +58,23 @@ def exact_tie(rng: Rng) -> bool:
     return beats(first, second) or beats(second, first)  # type: ignore[arg-type]
 
 
+def picks_extra_zeros(are_planted: bool) -> Callable[[Rng], bool]:
+    """Poisson or negative binomial counts in 300 to 2,000 rows, with a mean of 2 to 10, and 15% to 40% of extra zeros."""
+
+    def trial(rng: Rng) -> bool:
+        rows, mean = (
+            int(np.exp(rng.uniform(np.log(300), np.log(2000)))),
+            np.exp(rng.uniform(np.log(2), np.log(10))),
+        )
+        x, alpha = rng.normal(size=rows), rng.choice([3, 10, 1e6])
+        y = rng.poisson(mean * np.exp(0.4 * x) * rng.gamma(alpha, 1 / alpha, rows))
+        y *= rng.random(rows) >= are_planted * rng.uniform(0.15, 0.4)
+        best = str(run(pd.DataFrame({"x": x, "y": y}), "y ~ x").best)
+        return "zero_inflated" in best or "hurdle" in best
+
+    return trial
+
+
 @dataclass(frozen=True)
 class Study:
     what: str
@@ -81,6 +98,8 @@ STUDIES = {
     "positive": Study("The same, above 0", clean_line(10), 0.9, 1),
     "whole": Study("The same, above 0 and rounded to whole numbers", clean_line(10, whole=True), 0.9, 1),
     "tie": Study("Laplace and Normal tie exactly: one is called clearly better", exact_tie, 0, 0.05),
+    "zeros": Study("Counts with extra zeros: a model of them is best", picks_extra_zeros(True), 0.9, 1),
+    "no zeros": Study("Counts without: a model of them is best", picks_extra_zeros(False), 0, 0.1),
 }
 
 

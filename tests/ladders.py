@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from hoggfit.distributions.family import families
 from hoggfit.table import read_table
 from hoggfit.workflow.ladder import climb
 from hoggfit.workflow.options import FitOptions
@@ -64,11 +65,55 @@ def every_response(rows=150, groups=6, seed=0):
             "binomial": rng.binomial(trials, share),
             "gamma": rng.gamma(3, np.exp(eta) / 3),
             "beta": rng.beta(12 * share, 12 * (1 - share)),
+            "weibull": np.exp(eta) * rng.weibull(2, rows),
+            "pareto": 3 * np.exp(eta) * rng.pareto(4, rows),
+            "tweedie": rng.gamma(2 * rng.poisson(exposure * np.exp(eta * 2 / 3)), np.exp(eta / 3) / 2),
+            "beta_binomial": rng.binomial(trials, rng.beta(4 * share, 4 * (1 - share))),
+            "ordinal": 1 + np.searchsorted([-1, 0, 0.7, 2], eta + rng.logistic(size=rows)),
+            "kept": rng.random(rows) < 0.7,
+            "end": rng.integers(2, size=rows),
         }
     )
 
 
+def with_zeros(data):
+    """The same columns with extra zeros, and `ones`, which is a share with ones as well."""
+    names = [
+        "poisson",
+        "negative_binomial",
+        "binomial",
+        "beta_binomial",
+        "gamma",
+        "beta",
+        "weibull",
+        "pareto",
+    ]
+    ones = data["beta"].where(data["kept"], data["end"])
+    return data.assign(**{name: data[name] * data["kept"] for name in names}, ones=ones)
+
+
+def with_limits(data, name):
+    """Return the rows that a window lets through, some censored in each way, and the options that say so."""
+    y, kind = data[name].astype(float), np.arange(len(data)) % 8
+    low, middle, high, top = np.quantile(y[(y != 0) & (y < y.max())], [0.1, 0.3, 0.8, 0.98], method="nearest")
+    table = data.assign(
+        left=(kind < 2) & (y <= middle),
+        right=(kind >= 5) & (y > high),
+        upper=np.where((kind == 2) & (middle <= y) & (y <= high), high, np.nan),
+        floor=np.where(kind % 2, low, np.nan),
+        ceiling=np.where(kind % 3, np.nan, max(top, high + (y % 1 == 0).all())),
+    )
+    table[name] = y.mask(table["left"] | table["upper"].notna(), middle).mask(table["right"], high)
+    options = {"left_censored": "left", "right_censored": "right", "interval_end": "upper"}
+    options |= {"truncated_below": "floor", "truncated_above": "ceiling"}
+    return table[~((y < table["floor"]) | (y > table["ceiling"]))], options
+
+
 def roles_of(family):
     """The options that a likelihood needs for its column of `every_response`."""
-    counts = {"exposure": "exposure"}
-    return {"poisson": counts, "negative_binomial": counts, "binomial": {"trials": "trials"}}.get(family, {})
+    roles = families()[family].roles if family in families() else ()
+    return {role: role for role in roles if role in ("exposure", "trials")}
+
+
+def weights_of(family):
+    return {"weights": "w"} if "weights" in families()[family].roles else {}

@@ -90,7 +90,9 @@ def options_of(case: Case) -> FitOptions:
     likelihood = "normal" if case["family"] == "buhlmann_straub" else case["family"]
     priors = [PRIORS.get(case["name"]), "sigma = 0" if extra.get("residual_sigma") is False else None]
     kinds = (case.get("other") or {}).get("censoring", {})
-    limits = {f"{side}_censored": f"{extra['censoring_column']}={side}" for side in {"left", "right"} & set(kinds)}
+    limits = {
+        f"{side}_censored": f"{extra['censoring_column']}={side}" for side in {"left", "right"} & set(kinds)
+    }
     return FitOptions(
         formula,
         models="+".join(traits if traits and likelihood == "normal" else [likelihood, *traits]),

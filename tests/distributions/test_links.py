@@ -103,7 +103,7 @@ def test_the_ladder_keeps_to_a_stated_link():
     ("formula", "options", "words"),
     [
         ("normal ~ x", {"link": "logitt"}, "one of cloglog, identity, log, logit, probit, not"),
-        ("normal ~ x", {"link": "probit"}, "for bernoulli, beta, binomial"),
+        ("normal ~ x", {"link": "probit"}, "for bernoulli, beta, beta_binomial, binomial"),
         ("poisson ~ x", {"link": "logit", **roles_of("poisson")}, '"poisson" cannot use --link logit'),
         ("gamma ~ x", {"link": "log", "models": "log_y"}, "already has its coefficients on the log scale"),
         ("gamma ~ a * x; a ~ 1", {"link": "log"}, "a link on a curve"),

@@ -5,7 +5,7 @@ from calibrate import PLANTED, SETUPS, picks, ranks, smallest_p, threshold
 
 from hoggfit.distributions.prior import Prior
 
-SLICE = ["student_t", "negative_binomial", "few groups"]
+SLICE = ["student_t", "negative_binomial", "few groups", "ordinal", "extra zeros"]
 LIMIT = threshold([SETUPS[name] for name in SLICE])
 
 

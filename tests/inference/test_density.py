@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from ladders import every_response, problem, roles_of
+from ladders import every_response, problem, roles_of, weights_of, with_limits, with_zeros
 
 from hoggfit.distributions.family import families
 from hoggfit.inference.arrangement import Arrangement
@@ -19,7 +19,26 @@ ALL_PRIORS = (
 )
 CASES = {
     **{name: (f"{name} ~ x + c + (1 | g)", f"{name}+hierarchical", roles_of(name)) for name in families()},
-    **{f"weighted {name}": (f"{name} ~ x", name, roles_of(name) | {"weights": "w"}) for name in families()},
+    **{
+        f"weighted {name}": (f"{name} ~ x", name, roles_of(name) | weights_of(name))
+        for name in families()
+        if weights_of(name)
+    },
+    "extra zeros": ("negative_binomial ~ x; zi ~ t + (1 | g)", "negative_binomial", {"weights": "w"}),
+    "hurdle on logs": ("gamma ~ x", "log_y+hurdle+varying_zeros+heteroscedastic", {}),
+    "hurdle with ones": ("ones ~ x; coi ~ t", "beta+hurdle", {}),
+    "limits": ("normal ~ x + (1 | g)", "heteroscedastic+hierarchical", {}),
+    "limits on counts": ("poisson ~ x", "poisson", {"exposure": "exposure"}),
+    "varying phi in a unit": ("tweedie ~ x; phi ~ t", "tweedie", {}),
+    "stated phi": ("tweedie ~ x; power ~ t", "tweedie", {"prior": "phi ~ Gamma(2, 1)"}),
+    "stated thresholds": (
+        "ordinal ~ x + t",
+        "ordinal",
+        {
+            "link": "probit",
+            "prior": "; ".join(f"threshold[{k}|{k + 1}] ~ Normal({k - 2}, 2)" for k in range(1, 5)),
+        },
+    ),
     "known errors": ("mixture ~ x", "mixture+heteroscedastic", {"se": "se"}),
     "no scatter": ("normal ~ x", "student_t", {"se": "se", "prior": "sigma = 0"}),
     "log link": ("gamma ~ x", "laplace+log_link", {}),
@@ -87,7 +106,11 @@ def test_density_and_gradient_equal_pymcs(case):
     from pymc.model.transform.conditioning import remove_value_transforms
 
     formula, name, options = CASES[case]
-    model = problem(every_response(), formula, models=name, **options).builder.build(Recipe.parse(name))
+    data = with_zeros(every_response()) if "zeros" in case or "hurdle" in case else every_response()
+    if "limits" in case:
+        data, limits = with_limits(data, formula.split()[0])
+        options = options | limits
+    model = problem(data, formula, models=name, **options).builder.build(Recipe.parse(name))
     centre = find_modes(Arrangement(model)).dominant
     density, built = centre.density, pymc_model(model)
     built.rvs_to_initial_values = dict.fromkeys(built.rvs_to_initial_values)

@@ -31,12 +31,15 @@ STRUCTURES = {
     "crossed": ("normal ~ x + (1 + x | k) + (1 | g:h) + (1 | c)", "hierarchical"),
     "own sds": ("normal ~ x + (1 | c) + (1 + x | gr(c:g, by=c))", "hierarchical"),
     "sigma with groups": ("normal ~ x + (1 + x | k); sigma ~ x + (1 | k)", "heteroscedastic+hierarchical"),
+    "thresholds": ("ordinal ~ x + (1 | k)", "ordinal+hierarchical"),
+    "cases": ("weibull ~ x", "weibull", {"right_censored": "end"}),
 }
 
 
 def fit_structure(name):
     """Samples, and runs the diagnostics and LOO."""
-    record = fit(every_response(ROWS), *STRUCTURES[name], draws=200).summary()
+    formula, model, options, *_ = *STRUCTURES[name], {}
+    record = fit(every_response(ROWS), formula, model, draws=200, **options).summary()
     assert np.isfinite([record["elpd_loo"], record["rhat_max"], record["ess_min"]]).all()
 
 

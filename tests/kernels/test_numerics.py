@@ -18,6 +18,7 @@ from hoggfit.posterior.intervals import hdi
 
 ORACLES = {"exp": np.exp, "expm1": np.expm1, "log": np.log, "log1p": np.log1p, "sigmoid": special.expit}
 ORACLES |= {"softplus": special.softplus, "lgamma": special.gammaln, "digamma": special.digamma}
+ORACLES |= {"erfcx": special.erfcx}
 
 
 @pytest.mark.parametrize("name", ORACLES)
@@ -33,7 +34,11 @@ def test_elementary_functions_over_the_whole_range(name):
         np.inf,
     ]
     is_gamma = "gamma" in name
-    x = np.r_[sizes[sizes > 1e-300], np.nan] if is_gamma else np.r_[sizes, -sizes, 0.0, np.nan]
+    x = (
+        np.r_[sizes[sizes > 1e-300], np.nan]
+        if is_gamma or name == "erfcx"
+        else np.r_[sizes, -sizes, 0.0, np.nan]
+    )
     compiled = numba.njit(lambda value: function(value))
     with np.errstate(all="ignore"):
         expected = ORACLES[name](x)

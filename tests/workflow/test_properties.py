@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from ladders import every_response, fit, ladder, roles_of
+from ladders import every_response, fit, ladder, roles_of, weights_of, with_zeros
 
 from hoggfit.design import encode_new_rows
 from hoggfit.distributions.family import families
@@ -23,6 +23,12 @@ STRUCTURES = {
     "crossed": ("c + (1 | g) + (1 | k)", "+hierarchical"),
 }
 LIKELIHOODS = [*families(), "heteroscedastic", "log_y", "log_y+heteroscedastic", "laplace+log_link"]
+LIKELIHOODS += [
+    "negative_binomial+zero_inflated",
+    "poisson+hurdle",
+    "gamma+hurdle+varying_zeros",
+    "log_y+hurdle",
+]
 # Every pair runs under `make test-slow`; two structures for each likelihood, in rotation, run always.
 CASES = [
     pytest.param(likelihood, structure, marks=[] if (i - j) % len(STRUCTURES) < 2 else pytest.mark.slow)
@@ -34,18 +40,21 @@ CASES = [
 def awkward(seed):
     data = every_response(rows=120, groups=4, seed=seed)
     data.loc[:5, "c"] = "rare"
-    data.loc[:5, ["poisson", "negative_binomial", "bernoulli", "binomial"]] = 0
+    data.loc[:5, ["poisson", "negative_binomial", "bernoulli", "binomial", "beta_binomial", "tweedie"]] = 0
     for name in ("normal", "student_t", "laplace", "mixture"):
         data[name] = (2 * data[name]).round() / 2
     return data.assign(gamma=np.ceil(10 * data["gamma"]) / 10, beta=data["beta"].round(2).clip(0.01, 0.99))
 
 
 def setting(likelihood, structure):
-    response = "gamma" if "log" in likelihood else likelihood.replace("heteroscedastic", "normal")
+    response = (
+        "gamma" if "log" in likelihood else likelihood.replace("heteroscedastic", "normal").split("+")[0]
+    )
     terms, trait = STRUCTURES[structure]
     seed = LIKELIHOODS.index(likelihood) * len(STRUCTURES) + list(STRUCTURES).index(structure)
-    options = roles_of(response) | ({"weights": "w"} if seed % 2 else {})
-    return awkward(seed), f"{response} ~ {terms}", likelihood + trait, options
+    options = roles_of(response) | (weights_of(response) if seed % 2 else {})
+    data = with_zeros(awkward(seed)) if "zero" in likelihood or "hurdle" in likelihood else awkward(seed)
+    return data, f"{response} ~ {terms}", likelihood + trait, options
 
 
 @pytest.mark.parametrize(("likelihood", "structure"), CASES)
@@ -74,11 +83,11 @@ def test_predictions_are_steady_and_hold_their_mass(likelihood, structure):
     assert not ((again["pred_mean"] - scored["pred_mean"]).abs() > 0.1 * size).any()
 
     values = first.row_draws(encode_new_rows(first.encoding, read_table(known))).values(np.arange(12))
-    step, forward = first.family.support.step, first.likelihood.transform.forward
+    step, forward = first.family.support.step or 1e-12, first.likelihood.modelled_value
     for prob in (0.5, 0.8, 0.94):
         ends = first.predict(known, prob)[["pred_low", "pred_high"]].to_numpy().T
         below, at = (
-            first.family.cdf(values, forward(ends)[..., None] - shift).mean(axis=2) for shift in (step, 0)
+            first.family.cdf(values, forward(ends[..., None] - shift)).mean(axis=2) for shift in (step, 0)
         )
         assert (at[1] - below[0] > prob - 0.005).all() and (below[1] - at[0] < prob + 0.005).all()
 
@@ -105,7 +114,9 @@ def test_a_default_run_is_quiet_and_has_whole_scores(response, capfd):
 @pytest.mark.parametrize("family", [name for name, family in families().items() if family.is_discrete])
 def test_a_frequency_table_equals_its_expansion(family):
     rows = every_response(rows=3000, groups=4).assign(exposure=1.0, trials=6)
-    rows = rows.assign(binomial=rows["binomial"].clip(upper=6))[[family, "c", "g", "exposure", "trials"]]
+    rows = rows.assign(**{family: rows[family].clip(upper=6 if "trials" in roles_of(family) else None)})[
+        [family, "c", "g", "exposure", "trials"]
+    ]
     counted, arguments = (
         rows.value_counts().reset_index(name="n"),
         (f"{family} ~ c + (1 | g)", f"{family}+hierarchical"),
@@ -125,7 +136,9 @@ def test_a_frequency_table_equals_its_expansion(family):
     assert ours["failed"] == theirs["failed"]
     for key in ("expected", "observed", "error"):
         assert ours["balance"]["overall"][key] == pytest.approx(theirs["balance"]["overall"][key], rel=0.01)
-    assert ours["predictive"]["zeros"]["observed"] == pytest.approx(theirs["predictive"]["zeros"]["observed"])
+    name = "spread" if family == "ordinal" else "zeros"
+    observed = [each["predictive"][name]["observed"] for each in (ours, theirs)]
+    assert observed[0] == pytest.approx(observed[1], rel=0.01 if family == "ordinal" else None)
 
     tables = [(each, read_table(table)) for each, table in ((short, counted), (long, rows))]
     ours, theirs = (

@@ -7,7 +7,6 @@ import numpy as np
 
 from hoggfit.arrays import Floats
 from hoggfit.design.arrays import Design
-from hoggfit.design.encoding import Encoding
 from hoggfit.design.formula import Formula
 from hoggfit.design.survey import Survey
 from hoggfit.distributions.family import all_parameters

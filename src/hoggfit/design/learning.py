@@ -35,7 +35,9 @@ def learn(
         limits = limits.with_signs_of(table, formula.response.text)
     survey = Survey(formula, limits.plain(table), roles, holdout, response_is_label=labels.are_given)
     if len(survey.rows) == 1 and formula.factors:
-        raise InputError(f"{table.name}: 1 usable row cannot determine the effect of any predictor. Add rows.")
+        raise InputError(
+            f"{table.name}: 1 usable row cannot determine the effect of any predictor. Add rows."
+        )
     training = Training(survey.table, survey.rows, survey.inputs)
     y, outcomes = read_response(formula, survey, training, labels)
     ranges = limits.ranges(table, survey.rows, y, is_training=True)

@@ -40,7 +40,13 @@ class Response:
 
     @classmethod
     def of(
-        cls, y: Floats, step: float, ranks: Sequence[str], roles: Collection[str], ranges: Floats, bounds: Floats
+        cls,
+        y: Floats,
+        step: float,
+        ranks: Sequence[str],
+        roles: Collection[str],
+        ranges: Floats,
+        bounds: Floats,
     ) -> "Response":
         """`step` is the one that it was recorded in, and `ranks` are its labels if it came as ordered ones.
 

@@ -19,7 +19,7 @@ def special_functions(xp: Any) -> Any:
 
 
 def log_complement(log_probability: Any, xp: Any) -> Any:
-    return xp.log(-xp.expm1(xp.minimum(log_probability, -_NEARLY_ZERO)))
+    return xp.log(-xp.expm1(xp.minimum(log_probability, -_UNDERFLOW)))
 
 
 def log_add(first: Any, second: Any, xp: Any) -> Any:

@@ -52,7 +52,9 @@ class RowDesign:
         """Rough nanoseconds per pass."""
         dense = sum(AT_ONCE * math.ceil(len(columns) / AT_ONCE) for columns in self._dense)
         coded = sum(map(len, self._category_codes)) + sum(term.width for term in self._model.varying)
-        return self._tails_cost + self._model.n_rows * (_ROW_COST + _DENSE_COST * (dense + _CODED_AS_DENSE * coded))
+        return self._tails_cost + self._model.n_rows * (
+            _ROW_COST + _DENSE_COST * (dense + _CODED_AS_DENSE * coded)
+        )
 
     def bind(self, population: Quantity, effects: Quantity, prior_only: bool) -> Rows:
         """Return the rows as they read one density's values, and add to its gradient."""

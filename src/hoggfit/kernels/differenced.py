@@ -25,8 +25,7 @@ class _Differenced:
 
 
 _REPLACEMENTS = {
-    kind: type(kind.__name__, (_Differenced, kind), {})()
-    for kind in (GammaInc, GammaIncC, BetaInc)
+    kind: type(kind.__name__, (_Differenced, kind), {})() for kind in (GammaInc, GammaIncC, BetaInc)
 }
 
 

@@ -6,7 +6,9 @@ numbers, never the user's text.
 """
 
 import hashlib
+import itertools
 import math
+import re
 import sys
 import types
 from collections.abc import Callable, Mapping, Sequence
@@ -93,21 +95,32 @@ def _passes(
     The `known` steps have their values before the loop, and `loads` say where others are found within it.
     """
 
-    def lines(targets: Sequence[int]) -> list[str]:
-        steps = tape.needed(targets, [*known, *loads])
-        used = {argument for index in steps for argument in tape.arguments(index)}.union(targets)
+    outside, loops = {f"v{index}" for index in known}, itertools.count()
+
+    def loop(body: Sequence[str]) -> list[str]:
+        # Numba takes long over a name that several loops assign, so each loop has its own.
+        suffix = f"_{next(loops)}"
+        return _loop(
+            header,
+            [re.sub(r"\bv\d+", lambda v: v[0] + suffix * (v[0] not in outside), line) for line in body],
+        )
+
+    def lines(targets: Sequence[int], done: Sequence[int] = ()) -> list[str]:
+        steps = tape.needed(targets, [*known, *loads, *done])
+        used = {argument for index in steps for argument in tape.arguments(index)}.union(targets).difference(
+            done
+        )
         loaded = [f"v{index} = {place}" for index, place in loads.items() if index in used]
         return [*loaded, *(_line(tape, index) for index in steps)]
 
-    def filled(outputs: Sequence[int]) -> list[str]:
-        return [*lines(outputs), *(f"{place} = v{i}" for place, i in zip(places, outputs, strict=True))]
+    def filled(outputs: Sequence[int], done: Sequence[int] = ()) -> list[str]:
+        return [*lines(outputs, done), *(f"{place} = v{i}" for place, i in zip(places, outputs, strict=True))]
 
-    code = _loop(header, filled(tape.outputs))
-    for condition, outputs in tape.cases:
-        code += ["met = 0", *_loop(header, [*lines([condition]), f"met += v{condition}"])]
-        code += _loop(
-            "if met:", _loop(header, [*lines([condition]), *_loop(f"if v{condition}:", filled(outputs))])
-        )
+    code = loop(filled(tape.outputs))
+    for number, (condition, outputs) in enumerate(tape.cases):
+        code += [f"met{number} = 0", *loop([*lines([condition]), f"met{number} += v{condition}"])]
+        own = _loop(f"if v{condition}:", filled(outputs, tape.needed([condition], [*known, *loads])))
+        code += _loop(f"if met{number}:", loop([*lines([condition]), *own]))
     return code
 
 

@@ -5,6 +5,11 @@ plain arithmetic, and are accurate to a few units in the last place.
 """
 
 import math
+from itertools import batched
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from scipy import special
 
 from hoggfit.kernels.jit import from_bits, inline_in_order, to_bits, where
 
@@ -109,11 +114,26 @@ def digamma(x: float) -> float:
     return where(x < 0.0, math.nan, log(z) - 0.5 * r - series - where(small, derivative / product, 0.0))
 
 
+def _scaled_erfcx(t: np.ndarray) -> np.ndarray:
+    x = _ERFCX_MIDDLE * (1 + t) / (1 - t)
+    return (1 + 2 * x) * special.erfcx(x)
+
+
+# In this variable it is nearly flat over all x from 0 up (Shepherd & Laframboise 1981).
+_ERFCX_MIDDLE = 3.75
+_ERFCX_TERMS = chebyshev.cheb2poly(chebyshev.chebinterpolate(_scaled_erfcx, 23)).tolist()
+_ERFCX_SERIES = tuple(batched([*_ERFCX_TERMS, *[0.0] * (24 - len(_ERFCX_TERMS))], 6))
+
+
+@inline_in_order
+def _quintic(t: float, c: tuple[float, ...]) -> float:
+    return c[0] + t * (c[1] + t * (c[2] + t * (c[3] + t * (c[4] + t * c[5]))))
+
+
 @inline_in_order
 def erfcx(x: float) -> float:
-    """exp(x²) erfc(x), by its asymptotic series where erfc would underflow. It does not vectorise."""
-    if x < 25.0:
-        return exp(x * x) * math.erfc(x)
-    w = 0.5 / (x * x)
-    series = 1.0 - w * (1.0 - 3.0 * w * (1.0 - 5.0 * w * (1.0 - 7.0 * w * (1.0 - 9.0 * w))))
-    return series / (x * math.sqrt(math.pi))
+    """exp(x²) erfc(x), for x of 0 or more."""
+    t, (a, b, c, d) = 1.0 - 2.0 * _ERFCX_MIDDLE / (x + _ERFCX_MIDDLE), _ERFCX_SERIES
+    sixth = (t * t * t) * (t * t * t)
+    series = _quintic(t, a) + sixth * (_quintic(t, b) + sixth * (_quintic(t, c) + sixth * _quintic(t, d)))
+    return where(x < 0.0, math.nan, series / (1.0 + 2.0 * x))

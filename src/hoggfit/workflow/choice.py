@@ -71,8 +71,9 @@ def choose(fits: dict[str, Fit], problem: Problem) -> Choice | None:
     if not whole:
         return None
     eligible = [fit for fit in whole if FALSE_OUTLIERS not in fit.checks.failed] or whole
-    if problem.design.is_limited:  # no score shows what a model makes of the values that were not seen
-        eligible = [fit for fit in eligible if IMPOSSIBLE not in fit.checks.failed] or eligible
+    # No score shows what a model makes of the values that were not seen.
+    if problem.design.is_limited and any(not fit.checks.failed for fit in eligible):
+        eligible = [fit for fit in eligible if IMPOSSIBLE not in fit.checks.failed]
     if formula.transform.is_affine:
         with_mean = [fit for fit in eligible if fit.has_mean]
         eligible = [fit for fit in with_mean if fit.is_balanced] or with_mean or eligible

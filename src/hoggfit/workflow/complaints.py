@@ -61,7 +61,11 @@ class Complaints:
             remedy = (
                 "If rows with a zero were left out of the table, or cannot occur, give --truncated-below 1."
             )
-            remedy = remedy if not zeros.observed else "Model the zeros apart: by the trait hurdle, with a statement such as hu ~ x."
+            remedy = (
+                remedy
+                if not zeros.observed
+                else "Model the zeros apart: by the trait hurdle, with a statement such as hu ~ x."
+            )
         if zeros.fails:
             yield Complaint("zeros", finding, remedy)
         if small and small.fails:

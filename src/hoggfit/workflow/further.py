@@ -90,14 +90,21 @@ def _reserves(problem: Problem, fits: Fits) -> Iterator[Rung]:
     failed = [fit for fit in _whole(problem, fits) if not fit.converged]
     for fit in contenders + failed * design.is_limited:
         recipe = fit.spec.recipe
-        is_open = design.is_limited or contenders[0].checks.failed or _skew(contenders[0]) or not beats(contenders[0], fit)
+        is_open = (
+            design.is_limited
+            or contenders[0].checks.failed
+            or _skew(contenders[0])
+            or not beats(contenders[0], fit)
+        )
         if FAN in recipe.traits or not (recipe.base.reserves and is_open):
             continue
         rows, typical = design.n_rows, _typical(fit)
         misfit = Misfit(
             _skew(fit),
             is_overdispersed=special.chdtrc(rows, rows * (fit.checks.dispersion or 0)) < _OVERDISPERSED,
-            variation=0.0 if fit.family.is_discrete else float(recipe.base.spread(typical) / typical[LOCATION]),
+            variation=0.0
+            if fit.family.is_discrete
+            else float(recipe.base.spread(typical) / typical[LOCATION]),
             is_limited=design.is_limited,
         )
         for name in recipe.base.reserves:
@@ -130,7 +137,10 @@ def _varying_zeros(problem: Problem, fits: Fits) -> Iterator[Rung]:
     stated = problem.design.encoding.formula.modelled
     apart = [fit for fit in _contenders(problem, fits) if fit.family.zero_parameter]
     # A predictor for the zeros adds about as much to each of them.
-    for fit in dict.fromkeys([*apart[:1], *[fit for fit in apart if not fit.spec.takes_log][:1]]):
+    plainest = sorted((fit for fit in apart if not beats(apart[0], fit)), key=lambda fit: len(fit.priors))
+    for fit in dict.fromkeys(
+        [*apart[:1], *[fit for fit in apart if not fit.spec.takes_log][:1], *plainest[:1]]
+    ):
         is_shared = fit.family.zero_parameter and fit.family.zero_parameter.name not in stated
         if is_shared and is_significant(fit.record.residual_tests.zeros_p):
             yield fit.spec.recipe.plus(VARYING_ZEROS), "Because the zeros follow the predictors."

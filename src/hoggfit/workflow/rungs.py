@@ -30,6 +30,8 @@ class Rungs:
 
     def is_essential(self, recipe: Recipe) -> bool:
         """Whether it has just the formula's terms, and the first likelihood or a rival of its own."""
+        if self._problem.design.is_limited and self._plan.later and not recipe.is_bounded:
+            return False
         formula, is_own = (
             self._formula,
             recipe in self._possible and recipe.minus(FAN, GROUPS) not in self._plan.later,

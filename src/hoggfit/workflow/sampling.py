@@ -124,7 +124,9 @@ class Sampling:
         yield "hmc", reason, self._settings(), hamiltonian
         if not (self._diverged or self._is_hopeless):
             yield "hmc", self._why("more draws"), self._settings(self._effort()), chains[-1].sample
-        if self.is_optional and self.model.likelihood.limits:  # its rows are dear, and its ridge may have no end
+        if (
+            self.is_optional and self.model.likelihood.limits
+        ):  # its rows are dear, and its ridge may have no end
             return
         if self.model.varying:
             self.modes = modes = find_modes(Arrangement(self.model, 2 * FEW_LEVELS))

@@ -45,7 +45,13 @@ class Pareto(Family):
     def mends(self, misfit: Misfit) -> str | None:
         if misfit.variation < _LEAST_VARIATION:
             return None
-        return "its upper tail is too light" if misfit.skew > 0 else "a limit hides part of the shape" if misfit.is_limited else None
+        return (
+            "its upper tail is too light"
+            if misfit.skew > 0
+            else "a limit hides part of the shape"
+            if misfit.is_limited
+            else None
+        )
 
     def log_density(self, pm: Any, p: Values, y: Any) -> Any:
         pt = tensors()

@@ -80,7 +80,9 @@ def _log_strided_sum(alpha: Any, log_peak: Any, pt: Any) -> Any:
     stride = pt.maximum(disconnected_grad(pt.sqrt(peak / (1 + alpha))), 1)
     middle = pt.maximum(pt.floor(peak + 0.5), 1)
     j = middle[..., None] + stride[..., None] * _STRIDES
-    logs = _log_coefficient(pt.maximum(j, 0.5), alpha[..., None], log_peak[..., None], pt)
+    logs = _log_coefficient(
+        pt.where(j > 0.5, j, middle[..., None]), alpha[..., None], log_peak[..., None], pt
+    )
     top = disconnected_grad(_log_coefficient(middle, alpha, log_peak, pt))
     return top + pt.log(stride * (pt.exp(logs - top[..., None]) * (j > 0.5)).sum(axis=-1))
 
@@ -160,8 +162,8 @@ class Tweedie(Family):
 def _chance_of_amounts_up_to(x: Floats, rate: Floats, alpha: Floats) -> Floats:
     """Return that of one amount or more with a total of at most x, in units of their scale."""
     totals, items = np.zeros(len(x)), np.arange(len(x))
-    stride = np.maximum(np.floor(np.sqrt(rate / (1 + alpha))), 1)
     j = np.maximum(np.floor(rate - _REACH * np.sqrt(rate)), 1)
+    stride = np.where(j > 1, np.maximum(np.floor(np.sqrt(rate / (1 + alpha))), 1), 1)
     while len(items):
         terms = stride * np.exp(j * np.log(rate) - rate - special.gammaln(j + 1))
         below = special.gammainc(j * alpha, x)
