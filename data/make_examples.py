@@ -57,8 +57,39 @@ def batches(rng: np.random.Generator, rows: int = 90) -> pd.DataFrame:
     return pd.DataFrame({"heat": heat, "tested": tested, "failed": failed, "purity": measured})
 
 
+def losses(rng: np.random.Generator, rows: int = 900) -> pd.DataFrame:
+    """Log-Normal losses with a sigma of 1.1. A deductible hides the small ones, and a limit caps them."""
+    value = np.exp(rng.normal(12, 0.6, rows)).round(-3)
+    loss = np.exp(7.5 + 0.6 * (np.log(value) - 12) + 1.1 * rng.normal(size=rows)).round(2)
+    deductible, limit = rng.choice([250, 500, 1000], rows), rng.choice([5000, 10_000, 25_000], rows)
+    table = {
+        "value": value.astype(int),
+        "deductible": deductible,
+        "limit": limit,
+        "loss": np.fmin(loss, limit),
+    }
+    return pd.DataFrame(table)[loss >= deductible]
+
+
+def patients(rng: np.random.Generator, rows: int = 600) -> pd.DataFrame:
+    """A third never see a doctor. The others' visits are Poisson, with a Gamma cost each."""
+    age, smoker = rng.integers(20, 85, rows), rng.random(rows) < 0.25
+    frailty = 0.02 * (age - 50) + 0.4 * smoker
+    visits = (rng.random(rows) > 1 / 3) * rng.poisson(4 * np.exp(frailty))
+    health = np.searchsorted([-1.5, 0.5, 2], -2 * frailty + rng.logistic(size=rows))
+    return pd.DataFrame(
+        {
+            "age": age,
+            "smoker": np.where(smoker, "yes", "no"),
+            "visits": visits,
+            "cost": rng.gamma(2 * visits, 45).round(2),
+            "health": np.array(["poor", "fair", "good", "excellent"])[health],
+        }
+    )
+
+
 if __name__ == "__main__":
-    for make in (motor, line, prices, batches):
+    for make in (motor, line, prices, batches, losses, patients):
         make(np.random.default_rng(SEED)).to_csv(
             Path(__file__).with_name(f"{make.__name__}.csv"), index=False
         )

@@ -182,6 +182,9 @@ def simulate(setup: Setup, rng: np.random.Generator) -> tuple[pd.DataFrame, dict
 
 def _response(setup: Setup, rng: np.random.Generator, eta: Any, p: dict[str, Any]) -> Any:
     recipe, least = setup.recipe, float(setup.options.get("truncated_below", -np.inf))
+    if "log_y" in recipe.traits and least > 0:  # to draw until one is large enough could take for ever
+        floor = (np.log(least) - eta) / p["sigma"]
+        return np.exp(stats.truncnorm.rvs(floor, np.inf, eta, p["sigma"], random_state=rng))
     least = 1e-300 if "hurdle" in recipe.traits else least
     y = np.full(len(eta), np.nan)
     while (todo := ~(y >= least)).any():

@@ -59,7 +59,7 @@ def exact_tie(rng: Rng) -> bool:
 
 
 def picks_extra_zeros(are_planted: bool) -> Callable[[Rng], bool]:
-    """Poisson or negative binomial counts in 300 to 2,000 rows, with a mean of 2 to 10, and 15% to 40% of extra zeros."""
+    """300 to 2,000 Poisson or negative binomial counts with a mean of 2 to 10; 15% to 40% extra zeros."""
 
     def trial(rng: Rng) -> bool:
         rows, mean = (

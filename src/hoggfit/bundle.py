@@ -129,16 +129,7 @@ class Segments(Predicts):
                 if name not in added:
                     added[name] = status if name == "pred_status" else np.full(table.n_rows, np.nan)
                 added[name][rows] = values
-        # Each batch gets the same columns, whichever segments it has. A level that a model lacks has no chance.
-        chances = {name: np.zeros(table.n_rows) for name in level_columns(self.members[0])}
-        is_ranked = np.any(
-            [~np.isnan(added[name]) for name in chances if name in added] or [codes < -1], axis=0
-        )
-        chances = {
-            n: np.where(is_ranked, np.nan_to_num(added.pop(n, zeros)), np.nan) for n, zeros in chances.items()
-        }
-        scores = {name: added.pop(name) for name in SCORES if name in added}
-        frame, added = table.to_frame(), added | chances | scores
+        frame, added = table.to_frame(), self._with_every_level(added)
         return pd.concat([make_room(frame), pd.DataFrame(added, index=frame.index)], axis=1)
 
     def simulate(
@@ -152,6 +143,18 @@ class Segments(Predicts):
             order = keyed_generator(f"segment {label}").permutation(model.n_draws)[:count]
             for block, draws in model.simulate(table.take(rows), weighted, kind):
                 yield rows[block], draws[:, order]
+
+    def _with_every_level(self, added: Json) -> Json:
+        """Each batch gets the same columns, whichever segments it has."""
+        if not level_columns(self.members[0]):
+            return added
+        chances = pd.DataFrame(
+            {name: added.pop(name, np.nan) for name in level_columns(self.members[0])},
+            range(len(added["pred_status"])),
+        )
+        chances[chances.notna().any(axis=1)] = chances.fillna(0.0)
+        scores = {name: added.pop(name) for name in SCORES if name in added}
+        return added | {name: values.to_numpy() for name, values in chances.items()} | scores
 
     def _codes(self, table: Table) -> Ints:
         return read_new_labels(table, self.by, self.labels)[0]

@@ -62,6 +62,8 @@ def test_a_signal_ends_every_run_and_every_helper(scratch, store, how, whole_gro
         "hoggfit", "train", "--data", table, *SLOW, env=environment(TMPDIR=str(temporary))
     ) as process:
         wait_until(lambda: "hierarchical: sampling" in process.said(), process)
+        if how == signal.SIGKILL:  # it leaves no time to make runs that a slow store has not made yet
+            wait_until(lambda: any(temporary.glob("hoggfit-*/receipt.json")), process)
         helpers = psutil.Process(process.pid).children(recursive=True)
         kill_group(process, how) if whole_group else process.send_signal(how)
         assert process.wait(60) == status

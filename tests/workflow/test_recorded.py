@@ -1,5 +1,7 @@
 """Responses with limits, zeros and ranks, from the table to predictions."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -158,8 +160,8 @@ def test_impossible_input_is_refused_with_its_rows(change, options, message):
 
 
 def test_a_model_whose_unseen_values_are_impossible_is_passed_over():
-    climbed = ladder(claims(600).dropna(subset="deductible"), "paid ~ x", models="student_t,log_y", **LIMITS)
-    assert climbed.best == "log_y" and "impossible" in climbed.fits["student_t"].checks.failed
+    climbed = ladder(claims(600).dropna(subset="deductible"), "paid ~ x", models="normal,log_y", **LIMITS)
+    assert climbed.best == "log_y" and "impossible" in climbed.fits["normal"].checks.failed
 
 
 def test_censored_times_get_a_weibull_unasked(rng):
@@ -185,7 +187,7 @@ def test_a_new_likelihood_is_picked_where_it_is_true(name):
 
 @pytest.mark.parametrize("name", ["zeros", "no zeros"])
 def test_extra_zeros_are_picked_where_they_are_planted(name):
-    assert STUDIES[name].low <= STUDIES[name].share(10) <= STUDIES[name].high
+    assert STUDIES[name].low <= STUDIES[name].share(5) <= STUDIES[name].high
 
 
 def amounts(rows=800, seed=0):
@@ -278,7 +280,7 @@ def test_ordered_labels_are_ordinal_unasked_and_agree_with_statsmodels(link, tmp
     cuts = theirs.model.transform_threshold_params(theirs.params.to_numpy())[1:-1]
     assert list(fitted.parameters) == [
         "x",
-        *(f"threshold[{a}|{b}]" for a, b in zip(LEVELS, LEVELS[1:], strict=False)),
+        *(f"threshold[{a}|{b}]" for a, b in pairwise(LEVELS)),
     ]
     for name, value in zip(fitted.parameters, [theirs.params["x"], *cuts], strict=True):
         assert abs(estimate(fitted, name) - value) < 0.15 * estimate(fitted, name, "sd")

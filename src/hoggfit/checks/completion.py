@@ -1,4 +1,4 @@
-"""Totals that compare under censoring and truncation, by filling in what was not seen (Gelman et al. 2005)."""
+"""Totals that compare under limits, by filling in what was not seen (Gelman et al. 2005)."""
 
 import numpy as np
 

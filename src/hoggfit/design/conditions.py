@@ -80,7 +80,8 @@ class Condition:
         )
         if is_strict and not 0 <= edge < len(order):
             raise InputError(
-                f'{option}: column "{name}" of {table.name} has no label "{self.edge}". It has {quote_some(order)}.'
+                f'{option}: column "{name}" of {table.name} has no label "{self.edge}". '
+                f"It has {quote_some(order)}."
             )
         codes = labels.reorder_categories(order).codes
         return np.where(codes < 0, np.nan, codes), edge

@@ -96,23 +96,25 @@ def hint_at_piles(table: Table, design: Design, expected: list[float]) -> None:
         is_pile = counts[end] >= max(_PILE_ROWS, _PILE_SHARE * len(exact), _PILE_RATIO * neighbours.max())
         is_natural = not end and values[0] in (0, 1) and (is_counted or encoding.roles.exposure)
         if is_pile and not is_natural and values[end] not in expected:
+            limit = f"{values[end]:.12g}"
             table.notice(
-                f'{counts[end]:,} rows have the {word} value of "{name}", {values[end]:.12g}. If it is a limit that '
-                f'they would have passed, give --{side}-censored "{backquoted(name)}{sign}{values[end]:.12g}".'
+                f'{counts[end]:,} rows have the {word} value of "{name}", {limit}. If it is a limit that '
+                f'they would have passed, give --{side}-censored "{backquoted(name)}{sign}{limit}".'
             )
 
 
 def describe_limits(table: Table, design: Design) -> None:
     if design.ranges is None:
         return
-    is_left, is_right = np.isinf(design.ranges).T
+    (is_left, is_right), is_censored = np.isinf(design.ranges).T, ~design.is_exact
     kinds = {
         "on the right": is_right,
         "on the left": is_left,
-        "to an interval": ~(is_left | is_right | design.is_exact),
+        "to an interval": is_censored & ~(is_left | is_right),
     }
-    counts = "".join(f", {rows.sum():,} {kind}" for kind, rows in kinds.items() if rows.any())
+    counts = ", ".join(f"{rows.sum():,} {kind}" for kind, rows in kinds.items() if rows.any())
     signs = " Cells that start with < or > are read so." * bool(design.encoding.limits.signed)
     table.notice(
-        f'"{design.encoding.response_name}" is censored in {(~design.is_exact).sum():,} of {design.n_rows:,} rows{counts}.{signs}'
+        f'"{design.encoding.response_name}" is censored in {is_censored.sum():,} of {design.n_rows:,} rows'
+        f"{counts and f' ({counts})'}.{signs}"
     )

@@ -35,6 +35,9 @@ class StatedLimits:
         truncated_above: str | None = None,
     ) -> "StatedLimits":
         flags = [Condition.read(table, text) if text else None for text in (right_censored, left_censored)]
+        for flag, option in zip(flags, ("--right-censored", "--left-censored"), strict=True):
+            if flag and flag.edge is not None:
+                flag.rows(table, option, is_strict=not table.is_part)
         bounds = [_column_or_number(table, text) for text in (truncated_below, truncated_above)]
         return cls(flags[0], flags[1], interval_end, bounds[0], bounds[1])
 
@@ -143,13 +146,13 @@ class _Reader:
         if condition is None or self._lacks(*condition.columns):
             return np.zeros(len(self.rows), dtype=bool)
         if condition.edge is not None:
-            return condition.rows(self.table, option, self.is_training)[self.rows]
+            return condition.rows(self.table, option, is_strict=False)[self.rows]
         name, (codes, labels) = condition.column, self.table.label_codes(condition.column)
         truths = [truth_of({"1": "yes", "0": "no"}.get(label, label)) for label in labels]
         if self.is_training and None in truths:
             raise InputError(
-                f'{option}: column "{name}" of {self.table.name} is no flag: it has {quote_some(labels)}. Give '
-                f'yes and no, 1 and 0, or a condition such as "{name}={labels[-1]}".'
+                f'{option}: column "{name}" of {self.table.name} is no flag: it has {quote_some(labels)}. '
+                f'Give yes and no, 1 and 0, or a condition such as "{name}={labels[-1]}".'
             )
         if self.is_training and False in truths:
             remedy = "Say whether those rows were censored, or remove them."

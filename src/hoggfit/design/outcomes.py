@@ -15,9 +15,9 @@ from hoggfit.table.spellings import truth_of
 from hoggfit.terms.training import Training
 
 _NEEDS_AN_ORDER = (
-    "They have no order, and hoggfit has no multinomial model for unordered labels. If they are ranks, list "
-    'them from the lowest up, as in --ranks "low,mid,high", or give an ordered categorical. Otherwise fit one '
-    "label against the rest."
+    "They have no order, and hoggfit has no multinomial model for unordered labels. If they are ranks, "
+    'list them from the lowest up, as in --ranks "low,mid,high", or give an ordered categorical. Otherwise '
+    "fit one label against the rest."
 )
 
 
@@ -46,7 +46,8 @@ def read_response(
     is_ordered, subject = survey.labels[name].ordered, f'{table.name}: the response "{name}"'
     if order := _order(subject, levels, is_ordered, stated):
         codes, levels, is_ordered = np.array([order.index(level) for level in levels])[codes], order, True
-        survey.described[name] = replace(survey.described[name], levels=levels)
+        reading = f"labels, {len(levels):,} levels: {quote_some(levels)}"
+        survey.described[name] = replace(survey.described[name], levels=levels, reading=reading)
     if len(levels) > 2 and is_ordered and success is None:
         table.notice(
             f'the response "{name}" is read as the ranks 1 to {len(levels)} of {quote_some(levels)}.'

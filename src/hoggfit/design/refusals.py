@@ -121,5 +121,5 @@ def check_limits(design: Design) -> None:
         design.refuse(is_shut, name, "whose truncation leaves no other", "Remove those rows.")
     for is_open, side in ((high == np.inf, "right"), (low == -np.inf, "left")):
         if is_open.all():
-            remedy = "That is every row, so nothing bounds the estimates. Check the flag: it must mark the censored rows."
+            remedy = "That is every row, so nothing bounds the estimates. Mark only the censored rows."
             design.refuse(is_open, name, f"censored on the {side}", remedy)

@@ -50,8 +50,8 @@ class Response:
     ) -> "Response":
         """`step` is the one that it was recorded in, and `ranks` are its labels if it came as ordered ones.
 
-        `ranges` are those of any censored rows, (rows, 2), and `y` has the others. `bounds` are the lower ones
-        of any truncation.
+        `ranges` are those of any censored rows, (rows, 2), and `y` has the others. `bounds` are the lower
+        ones of any truncation.
         """
         ends = ranges[np.isfinite(ranges) & (np.abs(ranges) > 1e-300)]
         exact, y = y, np.r_[y, ends] if len(y) + len(ends) else np.zeros(1)

@@ -44,7 +44,7 @@ class RowDesign:
         total = self._model.n_rows * calls(tape.outputs)
         for condition, outputs in tape.cases:
             if count := calls(outputs):
-                total += count * np.count_nonzero(tape.replay([condition], data=data))
+                total += count * int(np.sum(tape.replay([condition], data=data)))
         return _INCOMPLETE_COST * total
 
     @property

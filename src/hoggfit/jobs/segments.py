@@ -24,7 +24,7 @@ from hoggfit.tracking import lookup, runs
 from hoggfit.tracking.outbox import BEST, FINGERPRINT, KIND, RunFolder
 from hoggfit.tracking.tracker import Tracker
 from hoggfit.workflow.options import FitOptions
-from hoggfit.workflow.problem import Problem, prepare
+from hoggfit.workflow.problem import Problem, prepare, read_limits
 
 log = logging.getLogger("hoggfit")
 
@@ -92,6 +92,7 @@ def prepare_segments(table: Table, options: FitOptions, by: str) -> Split:
         raise InputError(f'{table.name}: column "{by}" has no values to make segments of.')
     if len(unlabelled):
         log.warning('Left out for want of a "%s": %s.', by, name_lines(unlabelled, len(unlabelled)))
+    read_limits(table, options)  # a label that no segment has is a mistake
     problems, refusals, notices = {}, {}, _SegmentNotices()
 
     def attempt(label: str, chosen: FitOptions) -> None:

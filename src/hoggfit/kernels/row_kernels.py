@@ -73,7 +73,7 @@ def _hoisted(tape: Tape, outputs: Sequence[int], hoist: Sequence[str]) -> list[l
 
 
 def _cut_down(tape: Tape, wanted: slice, data: Mapping[str, Floats]) -> tuple[Tape, list[int]]:
-    """Return it with these outputs, and without the cases that the data rule out; and all that it computes."""
+    """Return it with only these outputs and the cases that the data allow, and the steps that it ends in."""
     sources = tape.sources()
     cases = tuple(
         (condition, outputs[wanted])

@@ -33,7 +33,7 @@ class CodedColumn:
 
 @dataclass(frozen=True)
 class CompactWeights:
-    """to_weights @ coefficients: the weights of a predictor whose categories are held as codes, or thresholds."""
+    """to_weights @ coefficients: those of a predictor whose categories are held as codes, or thresholds."""
 
     weights: Quantity
     to_weights: Matrix

@@ -74,7 +74,7 @@ def _trace(likelihood: Likelihood) -> Tape:
         slopes: Any = pt.grad(density, inputs, disconnected_inputs="ignore")
         outputs = [recorder.record(simplify(output)).item() for output in (density, *slopes)]
         if likelihood.curve is not None:
-            # Where a curve passes through infinity, as exp(b * log(0)) does, it is flat but its gradient is NaN.
+            # A curve that passes through infinity, as exp(b * log(0)) does, is flat but has a NaN gradient.
             zero = recorder.constant(0)
             outputs[1:] = [
                 recorder.step("where", recorder.step("isnan", each), zero, each) for each in outputs[1:]

@@ -6,8 +6,8 @@ plain arithmetic, and are accurate to a few units in the last place.
 
 import math
 from itertools import batched
+from typing import Any
 
-import numpy as np
 from numpy.polynomial import chebyshev
 from scipy import special
 
@@ -114,7 +114,7 @@ def digamma(x: float) -> float:
     return where(x < 0.0, math.nan, log(z) - 0.5 * r - series - where(small, derivative / product, 0.0))
 
 
-def _scaled_erfcx(t: np.ndarray) -> np.ndarray:
+def _scaled_erfcx(t: Any) -> Any:
     x = _ERFCX_MIDDLE * (1 + t) / (1 - t)
     return (1 + 2 * x) * special.erfcx(x)
 

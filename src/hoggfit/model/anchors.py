@@ -20,8 +20,8 @@ def thresholds_at_means(family: Family, priors: Mapping[str, Prior | float], loo
     at_zero = [name for name in names if lookup.is_stated(name) and not lookup.is_at_means(name)]
     if at_zero and at_zero != names:
         raise InputError(
-            f'--prior states "{at_zero[0]}" for the predictors at 0. State every threshold so, or end it with '
-            f'"{PREDICTORS_AT_MEANS}".'
+            f'--prior states "{at_zero[0]}" for the predictors at 0. State every threshold so, or end it '
+            f'with "{PREDICTORS_AT_MEANS}".'
         )
     return not at_zero
 

@@ -147,7 +147,7 @@ class Builder:
             and prior != 0
         ):
             raise InputError(
-                f'--prior: "{name} = {prior:g}" leaves the likelihood undefined. Give a value inside its range.'
+                f'--prior: "{name} = {prior:g}" leaves the likelihood undefined. Keep off its ends.'
             )
         if prior == 0 == link.lower and not (is_scale and "se" in likelihood.roles):
             remedy = "Give the known errors with --se." if is_scale else "Give a value above 0."

@@ -1,4 +1,4 @@
-"""A varying parameter with no statement of its own follows an intercept and the location's population terms."""
+"""A varying parameter with no statement follows an intercept and the location's population terms."""
 
 import numpy as np
 

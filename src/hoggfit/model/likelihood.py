@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from hoggfit.arrays import Bools, Floats, Ints
+from hoggfit.arrays import Floats, Ints
 from hoggfit.design import Design
 from hoggfit.distributions.family import UNIT, Family, Values, Violation
-from hoggfit.distributions.limits import CENSORED, EXACT, Limits
+from hoggfit.distributions.limits import Limits
 from hoggfit.distributions.link import Link
 from hoggfit.distributions.links.identity import IDENTITY
 from hoggfit.distributions.links.log import LOG
@@ -131,10 +131,6 @@ class Likelihood:
     def violations(self, data: Values) -> Iterator[Violation]:
         yield from self.family.violations(data["y"], data)
         yield from limit_violations(self.family, data)
-
-    def is_probability(self, data: Values) -> Bools:
-        """Whether each row is censored or on an atom, so that its likelihood needs no Jacobian and no step."""
-        return self.family.support.is_atom(data["y"]) | (data.get(CENSORED, EXACT) != EXACT)
 
     def curve_inputs(self, data: Mapping[str, Any]) -> dict[str, Any]:
         return {name: data[_COLUMN + name] for name in self.curve_columns}

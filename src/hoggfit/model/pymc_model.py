@@ -101,7 +101,7 @@ def _distribution(likelihood: Likelihood, values: dict[str, Any]) -> Any:
 
 
 def _shared(model: Model) -> dict[str, Any]:
-    """Return the shared parameters but for thresholds. A dispersion with a unit comes after what sets that."""
+    """Return all but thresholds. A dispersion with a unit is made after the parameter that sets that."""
     family, starts = model.spec.family, model.scalar_values(model.start)
     taken, found = {name for part in model.linears for name in part.names}, dict[str, Any]()
     last = family.dispersion.name if family.has_unit and family.dispersion else None
@@ -117,7 +117,7 @@ def _shared(model: Model) -> dict[str, Any]:
 
 
 def _with_thresholds(model: Model, part: Linear, start: Floats) -> tuple[Any, dict[str, Any]]:
-    """Return the location's coefficients and the thresholds, with the first of those moved into an intercept."""
+    """Return the location's coefficients and the thresholds, the first of them moved into an intercept."""
     starts = part.basis.to_user @ start
     slopes = [_variable(*each) for each in zip(part.names[1:], part.priors[1:], starts[1:], strict=True)]
     shift = -pt.dot(part.basis.centres[1:], pt.stack(slopes)) if model.thresholds_at_means and slopes else 0.0

@@ -132,8 +132,8 @@ class Predicts:
     ) -> Iterator[tuple[slice, Floats]]:
         """Yield joint predictive draws, (rows, draws), by block. A row's noise is keyed by its line.
 
-        With `weighted`, each is what its row adds to a total: weight × response. Under censoring or truncation
-        they can be of what is "recordable", or "completed": the row's own response, drawn within any range.
+        With `weighted`, each is what its row adds to a total: weight × response. Under limits they can be
+        of what is "recordable", or "completed": the row's own response, drawn within any censored range.
         """
         (fits, shares), table = self.members, as_table(data)
         design = with_plain_rows(encode_new_rows(fits[0].encoding, table))

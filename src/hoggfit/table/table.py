@@ -56,6 +56,7 @@ class Table:
     options: ReadOptions
     notices: list[str] = field(default_factory=list)
     unsigned: int | None = None  # the position of a column whose < and > are not read
+    is_part: bool = False  # of a larger one, so it may lack labels that the options name
 
     @property
     def n_rows(self) -> int:
@@ -63,7 +64,13 @@ class Table:
 
     def take(self, rows: Ints | Bools | slice) -> "Table":
         chosen = np.arange(self.n_rows)[rows]
-        return replace(self, lines=self.lines[chosen], cells=self.cells.take(chosen), notices=[*self.notices])
+        return replace(
+            self,
+            lines=self.lines[chosen],
+            cells=self.cells.take(chosen),
+            notices=[*self.notices],
+            is_part=True,
+        )
 
     def with_missing(self, words: tuple[str, ...]) -> "Table":
         """The same table, with further spellings of a missing value."""
@@ -73,7 +80,7 @@ class Table:
         return replace(self, options=replace(self.options, missing=missing))
 
     def without_signs(self, name: str) -> tuple["Table", np.ndarray]:
-        """Return the table with a column's <200 or ≥ 5 read as 200 or 5, and each row's sign, such as ">=", or ""."""
+        """Return the table with a column's <200 read as 200, and each row's sign, such as ">=", if any."""
         cells = self.cells_of(name)
         if not is_text(cells.type) or not matches(cells, _SIGN).any():
             return self, np.full(self.n_rows, "")
@@ -145,9 +152,9 @@ class Table:
         kind = cells.type
         if not (is_text(kind) or pa.types.is_primitive(kind) or pa.types.is_decimal(kind)):
             raise InputError(f'{self.name}: column "{name}" holds {kind}, not numbers, dates or text.')
-        if self.unsigned == self.position(name):
-            cells = pc.replace_substring_regex(cells, _SIGN, r"\2")
-        return _without(cells, words) if (words := self.options.missing_words) else cells
+        cells = _without(cells, words) if (words := self.options.missing_words) else cells
+        is_unsigned = self.unsigned is not None and self.unsigned == self.position(name)
+        return pc.replace_substring_regex(cells, _SIGN, r"\2") if is_unsigned else cells
 
     def column(self, name: str, quantity: bool = False, labels_ok: bool = True) -> Column:
         """Read a training column as what it holds, refusing stray and ambiguous cells."""

@@ -139,6 +139,8 @@ def _preference(fit: Fit, problem: Problem) -> Preference:
     is_own_scale = spec.scale == (problem.builder.link or IDENTITY) or (
         family.is_discrete and problem.response.is_small
     )
+    # Beyond a limit only the shape of a likelihood speaks, so a log counts as no further off than a log link.
+    is_roundabout = spec.takes_log and not spec.likelihood.limits
     # Poisson is no simpler than Normal for tying its variance to its mean, so it is counted as having one.
     size = _parameter_count(fit) + (not family.parameters)
     return Preference(
@@ -146,7 +148,7 @@ def _preference(fit: Fit, problem: Problem) -> Preference:
         fit.encoding.transform.is_affine and "balance" in checks.failed,
         checks.strays,
         len(set(checks.failed) - set(FORMULA_CHECKS)),
-        (not is_own_scale) + spec.takes_log + (problem.response.is_rating and not family.levels),
+        (not is_own_scale) + is_roundabout + (problem.response.is_rating and not family.levels),
         (size, family.is_discrete, len(family.parameters), -score(fit)),
     )
 

@@ -161,7 +161,7 @@ class Complaints:
                 finding,
                 self._for_zeros
                 if self._fit.family.zero_parameter
-                else "For totals by level, fit the mean itself, with --models normal, gamma, tweedie or poisson.",
+                else "For totals by level, fit the mean itself: --models normal, gamma, tweedie or poisson.",
             )
 
     def _patterns(self) -> Iterator[Complaint]:

@@ -143,7 +143,7 @@ def _are_counts(design: Design, response: Response) -> bool:
 
 
 def honours(recipe: Recipe, builder: Builder) -> bool:
-    """Whether it has each parameter that has a statement, and can take the limits, the link and the offset."""
+    """Whether it has each parameter that has a statement, and can take the limits, link and offset."""
     design, link = builder.design, builder.link
     spec = Specification.of(recipe, design.encoding, link, builder.response)
     family, formula = spec.family, design.encoding.formula

@@ -112,9 +112,8 @@ def prepare(table: Table, options: FitOptions, masses: tuple[float, ...] = ()) -
     )
 
 
-def _learn(table: Table, options: FitOptions, text: str, held: Bools | None, labels: StatedLabels) -> Design:
-    formula, roles = parse(text), Roles(options.exposure, options.trials, options.weights, options.se)
-    limits = StatedLimits.read(
+def read_limits(table: Table, options: FitOptions) -> StatedLimits:
+    return StatedLimits.read(
         table,
         options.right_censored,
         options.left_censored,
@@ -122,6 +121,11 @@ def _learn(table: Table, options: FitOptions, text: str, held: Bools | None, lab
         options.truncated_below,
         options.truncated_above,
     )
+
+
+def _learn(table: Table, options: FitOptions, text: str, held: Bools | None, labels: StatedLabels) -> Design:
+    formula, roles = parse(text), Roles(options.exposure, options.trials, options.weights, options.se)
+    limits = read_limits(table, options)
     design = learn(formula, table, roles, held, labels, limits)
     refusals.check_roles(design)
     if not (empty := ~design.is_informative).any():

@@ -66,7 +66,8 @@ def check_comparable(recipes: Sequence[Recipe], design: Design) -> None:
     }
     for cause in (cause for cause, applies in causes.items() if applies and len(kinds) > 1):
         raise InputError(
-            f'LOO cannot compare "{kinds[True]}" with "{kinds[False]}", since {cause}. Fit them in separate runs.'
+            f'LOO cannot compare "{kinds[True]}" with "{kinds[False]}", since {cause}. '
+            "Fit them in separate runs."
         )
 
 
@@ -180,8 +181,8 @@ def _check_response(spec: Specification, design: Design) -> None:
     if spec.family.support.atoms and len(np.unique(between_atoms(likelihood, data))) < 2:
         ends = " and ".join(f"{atom:g}" for atom in likelihood.atoms)
         raise InputError(
-            f'{design.source}: the response "{response}" has under two values other than {ends}, so there are no '
-            "amounts to model. Fit it as yes or no."
+            f'{design.source}: the response "{response}" has under two values other than {ends}, so there '
+            "are no amounts to model. Fit it as yes or no."
         )
     if not spec.family.is_discrete and "se" not in data and np.ptp(y) == 0 and design.ranges is None:
         rows = "its only row" if len(y) == 1 else "every row used"

@@ -10,6 +10,7 @@ from hoggfit.checks.residual_tests import is_significant
 from hoggfit.distributions.usual import FOR_RANKS
 from hoggfit.model.recipe import FAN, GROUPS, LOG_Y, Recipe
 from hoggfit.posterior import Fit
+from hoggfit.workflow.complaints import IMPOSSIBLE
 from hoggfit.workflow.further import Rung, further_rungs, is_hopeless
 from hoggfit.workflow.problem import Problem
 
@@ -44,20 +45,28 @@ class Rungs:
     def _proposals(self) -> Iterator[Rung]:
         first, plan = self._first, self._plan
         yield first, "The simplest Bayesian model of this response."
-        yield first.plus(FAN), "To see whether the scatter changes with the predictors."
-        for rival in plan.rivals:
-            yield rival, f"To see whether {_titled(rival)} likelihood describes the scatter better."
+        is_futile = self._is_futile_beyond_limits()
+        if not is_futile:
+            yield first.plus(FAN), "To see whether the scatter changes with the predictors."
+            for rival in plan.rivals:
+                yield rival, f"To see whether {_titled(rival)} likelihood describes the scatter better."
         groups = [GROUPS] * (first.plus(GROUPS) in self._possible)
         yield (base := first.plus(*groups)), "The formula has group terms."
         later = [recipe.plus(*groups, *[FAN] * self._must_fan(recipe)) for recipe in plan.later]
         for recipe in later:
             if not is_hopeless(recipe, self.fits):
                 yield recipe, _why_later(recipe)
-        if not self._is_on_the_wrong_scale(base, later):
+        if not (is_futile or self._is_on_the_wrong_scale(base, later)):
             yield from self._combine(base, [rival.plus(*groups) for rival in plan.rivals])
         for recipe in later:
             if self._shows_fan(recipe) and self._is_a_contender(recipe):
                 yield recipe.plus(FAN), f"Because the residuals of {recipe.name} fan out."
+
+    def _is_futile_beyond_limits(self) -> bool:
+        """Whether the first model puts unseen amounts below 0, where its dearer relatives would do so too."""
+        fit, has_bounded = self.fits[self._first], any(recipe.is_bounded for recipe in self._plan.later)
+        is_astray = not fit.converged or IMPOSSIBLE in fit.checks.failed
+        return bool(fit.likelihood.limits) and has_bounded and is_astray
 
     def _must_fan(self, recipe: Recipe) -> bool:
         return self._formula.states_a_fan and bool(recipe.family.scale) and recipe.plus(FAN) in self._possible
@@ -67,7 +76,7 @@ class Rungs:
         own_kind = [recipe for recipe in self.fits if recipe not in later and self.fits[recipe].converged]
         return (
             self.fits[base].converged
-            and "impossible" in self.fits[base].checks.failed
+            and IMPOSSIBLE in self.fits[base].checks.failed
             and any(
                 all(self._beats(recipe, other) for other in own_kind) for recipe in later if recipe.is_bounded
             )

@@ -10,6 +10,7 @@ from hoggfit.workflow.choice import Choice, score, stated_terms
 from hoggfit.workflow.complaints import BALANCE_CHECKS, FALSE_OUTLIERS, IMPOSSIBLE, LOOK_FURTHER, figure
 from hoggfit.workflow.findings import failure, listed, outliers, tails
 
+_NOTABLE_GAP = 0.1
 _METHODS = {
     "integration": "integrating out their group's effect",
     "refit": "refitting",
@@ -49,6 +50,7 @@ def verdict(
                 f"Some of those refits did not converge, so the scores of {listed(unsound)} are rough."
             )
     said += [*_complaints(best, suggestion), tails(best, bayesian), outliers(best), *_cautions(best), *failed]
+    said.append(_beyond_limits(best, [bayesian[name] for name in choice.tied]))
     said.append(choice.for_totals and _for_totals(bayesian[choice.for_totals]))
     said += [
         _loo_account(fit)
@@ -60,6 +62,20 @@ def verdict(
         covered = f": {best.prob:.0%} intervals hold {held:.0%} of left-out rows"
         said.append(f"Its checks pass{'' if best.family.is_discrete else covered}.")
     return list(filter(None, said))
+
+
+def _beyond_limits(best: Fit, tied: list[Fit]) -> str | None:
+    """Models that tie on what was recorded may differ on the rest."""
+    if not (best.of_limits and best.has_mean):
+        return None
+    means = {fit.name: fit.rows["fitted"].mean() for fit in tied if fit.has_mean and fit.rows is not None}
+    ours, other = means[best.name], max(means, key=lambda name: abs(means[name] - means[best.name]))
+    if abs(means[other] - ours) < _NOTABLE_GAP * abs(ours):
+        return None
+    return (
+        f"The data say little of what lies beyond the limits: the mean is {figure(ours)} under {best.name}, "
+        f"and {figure(means[other])} under {other}, which fits as well."
+    )
 
 
 def _for_totals(fit: Fit) -> str:
@@ -105,7 +121,8 @@ def _choice(fits: Mapping[str, Fit], choice: Choice) -> Iterator[str]:
     elif barred := [
         n for n, f in fits.items() if f is not best and f.converged and not _is_yardstick(f, best)
     ]:
-        yield f"{opening}, the only contender. An unsound mean or range, or false outliers, rule out {listed(barred)}."
+        faults = "An unsound mean or range, or false outliers,"
+        yield f"{opening}, the only contender. {faults} rule out {listed(barred)}."
     else:
         has_yardsticks = any(_is_yardstick(fit, best) for fit in fits.values())
         which = "with all of the formula's terms that" if has_yardsticks else "that was fitted and"

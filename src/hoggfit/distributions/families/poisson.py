@@ -26,7 +26,7 @@ class Poisson(Family):
     is_count = True
 
     def suits(self, response: Response) -> bool:
-        """A weight, or the end of a censored range, means one thing to a count and another to a measurement."""
+        """A weight, or a censored range, means one thing to a count and another to a measurement."""
         is_dear = response.is_limited and not response.is_small  # and no different from a Gamma
         return response.may_be_counts and not ("weights" in response.roles or response.is_censored or is_dear)
 
