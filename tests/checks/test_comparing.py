@@ -230,3 +230,32 @@ def test_labels_are_held_out_in_the_order_of_their_numbers_or_not_at_all():
     assert '"period" is "P12"' in problem(data, "normal ~ x", holdout="period").notices[0]
     with pytest.raises(InputError, match="no order"):
         problem(data, "normal ~ x", holdout="month")
+
+
+def test_a_thin_groups_effect_on_the_scatter_is_integrated_out_too():
+    data = every_response(rows=120).assign(k=np.arange(120) // 3)
+    data.loc[0, "normal"] += 12
+    fitted = fit(data, "normal ~ x; sigma ~ 1 + (1 | k)", "heteroscedastic+hierarchical")
+    assert fitted.converged and fitted.summary()["loo"]["high_k_rows"] and fitted.rows["residual"][0] > 2
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "options"),
+    [
+        ("weibull", "weibull", {"right_censored": "end"}),
+        ("poisson", "poisson+zero_inflated", {}),
+        ("ordinal", "ordinal", {}),
+    ],
+)
+def test_repairs_of_limits_zeros_and_ranks_equal_a_fit_without_the_row(name, model, options):
+    data, model = (
+        every_response(rows=100).assign(k=lambda t: t["g"].mask(t.index < 8, t.index)),
+        f"{model}+hierarchical",
+    )
+    data.loc[:7, ["weibull", "poisson", "ordinal", "end"]] = 9, 30, 3, 0
+    formula, options = f"{name} ~ x + (1 | k)", options | {"prior": "sd(1|k) = 4"}
+    whole = fit(data, formula, model, **options)
+    row = whole.rows["pareto_k"][:8].argmax()
+    assert whole.rows["pareto_k"][row] > 0.7 and "integration" in whole.summary()["loo"]["repaired"]
+    without = fit(data.drop(row), formula, model, **options).predict(data[row : row + 1])
+    assert whole.rows["elpd_loo"][row] == pytest.approx(without["pred_log_score"].item(), abs=0.1)

@@ -57,10 +57,11 @@ def test_every_sampler_reaches_a_closed_form(sampler):
 def agreement_cases():
     quick = {
         "correlated slopes, and groups in sigma": (
-            "student_t ~ x + (1 + x | g); sigma ~ x + (1 | k); nu ~ t",
-            "student_t+heteroscedastic+hierarchical",
+            "normal ~ x + (1 + x | g); sigma ~ x + (1 | k)",
+            "heteroscedastic+hierarchical",
             {},
         ),
+        "thresholds": ("ordinal ~ x + (1 | g)", "ordinal+hierarchical", {}),
         "nested, weighted": (
             "negative_binomial ~ x + (1 | g/h); alpha ~ x",
             "negative_binomial+hierarchical",
@@ -82,6 +83,10 @@ def agreement_cases():
         ("beta ~ x; phi ~ x + (1 | g)", "beta", {"link": "cloglog"}),
         ("normal ~ x + (1 | g)", "unpooled", {"se": "se"}),
         ("gamma ~ x", "laplace+log_link", {}),
+        ("student_t ~ x + (1 | g); nu ~ t", "student_t+hierarchical", {}),
+        ("gamma ~ x + t", "gamma", {"right_censored": "end"}),
+        ("poisson ~ x; zi ~ t", "poisson", {}),
+        ("tweedie ~ x; hu ~ t", "log_y", {}),
         ("gamma ~ a * exp(b * x); a ~ 1 + (1 | g); b ~ 1", "hierarchical", {}),
     ]
     slow = [pytest.param(*case, id=case[0], marks=pytest.mark.slow) for case in rest]
@@ -210,6 +215,7 @@ def finish(*processes):
     return outputs
 
 
+@pytest.mark.slow
 def test_numbers_depend_on_neither_the_cores_nor_the_state_of_the_cache(root, tmp_path):
     cache = str(tmp_path / "cache")
     outputs = finish(

@@ -78,6 +78,7 @@ def test_a_signal_ends_every_run_and_every_helper(scratch, store, how, whole_gro
 
 
 @SLOW_ON_A_SERVER
+@pytest.mark.slow
 def test_an_interrupted_predict_leaves_the_old_output_and_nothing_else(scratch, store):
     train(saved(line_table()), "y ~ x", *QUICK)
     rows = saved(line_table(400_000), "rows.parquet")
@@ -150,6 +151,7 @@ def test_a_tracking_server_that_goes_away(scratch, tmp_path_factory, monkeypatch
 
 
 @SLOW_ON_A_SERVER
+@pytest.mark.slow
 def test_eight_first_runs_at_once(store):
     words = [
         "hoggfit",
@@ -174,6 +176,7 @@ def test_eight_first_runs_at_once(store):
 
 @pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.slow)])
 @SLOW_ON_A_SERVER
+@pytest.mark.slow
 def test_kills_at_random_moments(scratch, store, kills):
     rows, moments = line_table(3000), np.random.default_rng(kills)
     words = [

@@ -24,7 +24,16 @@ def steps(page):
     return found
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if steps(page)], ids=lambda page: page.name)
+def runnable():
+    quick = ("README.md", "predicting.md")
+    return [
+        pytest.param(page, marks=[pytest.mark.slow] * (page.name not in quick))
+        for page in PAGES
+        if steps(page)
+    ]
+
+
+@pytest.mark.parametrize("page", runnable(), ids=lambda page: page.name)
 def test_the_commands_of_a_page_run(scratch, page):
     copy_project(scratch)
     (scratch / "page.sh").write_text("".join(steps(page)), encoding="utf-8")

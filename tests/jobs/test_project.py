@@ -116,6 +116,7 @@ def test_every_entry_point(launch, manager):
 
 
 @pytest.mark.parametrize("manager", MANAGERS)
+@pytest.mark.slow
 def test_the_ui_was_started_first(launch, scratch, manager):
     with http_server("mlflow", "ui", cwd=scratch):
         launch(*manager, "-P", "models=normal", "-P", "no_plots=true")

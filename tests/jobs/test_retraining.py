@@ -53,6 +53,7 @@ def in_cents(frame, rows):
 
 
 @SLOW_ON_A_SERVER
+@pytest.mark.slow
 def test_nights_through_mlflow_run(scratch):
     copy_project(scratch)
     Path("job.toml").write_text(

@@ -232,6 +232,7 @@ def cluster(folder):
         yield address, scheduler, workers
 
 
+@pytest.mark.slow
 def test_dask_gives_the_local_results_even_when_a_worker_is_killed(scratch, tmp_path_factory, monkeypatch):
     words = ["--data", saved(MANY), "--formula", "y ~ x", "--by", "g", "--models", "normal,student_t"]
     local = hoggfit("train", *words, "--experiment", "local", "--json").json

@@ -174,3 +174,21 @@ def test_dates_and_gaps_are_ordinary(job):
     nightly = job(rows[:400], "y ~ x + g + day", models="normal")
     nightly.promotes(rows[:500])
     nightly.promotes(rows[100:])
+
+
+def test_limits_are_no_departure_and_other_units_still_are(job, root):
+    losses = pd.read_csv(root / "data" / "losses.csv")
+    limits = {"right_censored": "loss>=limit", "truncated_below": "deductible"}
+    nightly = job(losses[:400], "loss ~ log(value)", models="log_y", **limits)
+    tripled = losses[:600].copy()
+    tripled.loc[400:, ["loss", "limit"]] *= 5
+    nightly.holds(tripled, "succession", "are higher")
+    nightly.promotes(losses[:600])
+
+
+def test_a_hurdle_replaces_a_normal_in_any_unit(job, root):
+    """In this unit the Normal's density at 0 is far above any probability."""
+    patients = pd.read_csv(root / "data" / "patients.csv").assign(cost=lambda t: t["cost"] / 1e6)
+    nightly = job(patients[:500], "cost ~ age", models="normal")
+    decision, _ = nightly.judge(patients, models="gamma+hurdle")
+    assert all(each.total > 0 for each in decision.comparisons) and len(decision.comparisons) == 2

@@ -29,9 +29,9 @@ LIKELIHOODS += [
     "gamma+hurdle+varying_zeros",
     "log_y+hurdle",
 ]
-# Every pair runs under `make test-slow`; two structures for each likelihood, in rotation, run always.
+# Every pair runs under `make test-slow`; one structure for each likelihood, in rotation, runs always.
 CASES = [
-    pytest.param(likelihood, structure, marks=[] if (i - j) % len(STRUCTURES) < 2 else pytest.mark.slow)
+    pytest.param(likelihood, structure, marks=[] if (i - j) % len(STRUCTURES) == 0 else pytest.mark.slow)
     for i, likelihood in enumerate(LIKELIHOODS)
     for j, structure in enumerate(STRUCTURES)
 ]

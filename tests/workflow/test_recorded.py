@@ -138,6 +138,7 @@ def test_two_labels_with_signs_stay_labels(labels):
         ({}, {"right_censored": "state"}, r'is no flag.*"state=open"'),
         ({}, {"right_censored": "state=opn"}, r'no label "opn"'),
         ({"flag": [1, 0, None, 0, 0, 1]}, {"right_censored": "flag"}, r"1 value missing \(row 3\)"),
+        ({"y": ["1", "2", "<LOD", "4", "5", "6"]}, {}, r"\(row 3\).*write the limit, as in <0.5"),
         ({}, {"truncated_below": "deductable"}, r'no column "deductable"'),
         ({"y": [0, 2, 3, 4, 5, 6]}, {"left_censored": "y<=0", "models": "gamma"}, r"cannot reach \(row 1\)"),
         ({}, {"right_censored": "y>5", "models": "tweedie"}, "cannot be censored or truncated"),

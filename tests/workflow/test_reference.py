@@ -9,17 +9,41 @@ from validate import read_cases, run_case
 POSTERIORS = ["kidiq", "earnings", "mesquite", "nes2000", "kilpisjarvi", "eight_schools"]
 
 
+# Their posteriors are skewed, so a mean is off the mode. A test below holds the likelihood itself.
+SKEWED = ["reading_phi", "mroz_truncated", "secura_deductible", "seeds_beta_binomial", "affairs_tobit"]
+LARGE = 2000  # rows
+
+
 @pytest.fixture(scope="module")
 def outcomes(reference):
-    return {name: run_case(reference, case) for name, case in read_cases(reference).items()}
+    cases = read_cases(reference)
+    return {name: run_case(reference, case) for name, case in cases.items() if case["n_rows"] < LARGE}
 
 
-def test_every_case_passes_the_gate_and_agrees(outcomes):
+def assert_agrees(name, outcome):
+    assert outcome.fit.converged, name
+    assert max(map(abs, outcome.gaps.values()), default=0) < (0.75 if name in ("orange", *SKEWED) else 0.5), (
+        name
+    )
+
+
+def test_every_small_case_passes_the_gate_and_agrees(outcomes):
     for name, outcome in outcomes.items():
-        assert outcome.fit.converged, name
-        # Five trees, or 44 rows for seven parameters, leave a skewed posterior whose mean is off its mode.
-        is_skewed = name in ("orange", "reading_phi")
-        assert max(map(abs, outcome.gaps.values()), default=0) < (0.75 if is_skewed else 0.5), name
+        assert_agrees(name, outcome)
+
+
+@pytest.mark.slow
+def test_every_large_case_passes_the_gate_and_agrees(reference):
+    for name, case in read_cases(reference).items():
+        if case["n_rows"] >= LARGE:
+            assert_agrees(name, run_case(reference, case))
+
+
+@pytest.mark.parametrize("name", SKEWED[1:])
+def test_the_likeliest_draw_of_a_skewed_case_is_the_maximum_likelihood(outcomes, name):
+    outcome = outcomes[name]
+    totals = next(iter(outcome.fit.to_arviz(log_likelihood=True)["log_likelihood"].values())).sum("line")
+    assert totals.max() == pytest.approx(outcome.case["other"]["loglik"], abs=0.4)
 
 
 def test_with_flat_priors_the_densest_draw_of_reading_phi_is_the_maximum_likelihood(reference, outcomes):

@@ -6,6 +6,7 @@ from hoggfit.arrays import Floats, Ints
 from hoggfit.cores import parallel_map
 from hoggfit.design import Design
 from hoggfit.posterior.fit import Fit
+from hoggfit.posterior.means import typical_response
 from hoggfit.posterior.rows import keyed_generator
 
 _FEWEST_DRAWS, _BUDGET = 32, 200_000  # so few add 3% to the variance of a total
@@ -18,13 +19,15 @@ def expected_and_observed(fit: Fit, design: Design, fitted: Floats) -> tuple[Flo
     if not limits:
         return fitted, design.y
     rows = fit.row_draws(design, max(_FEWEST_DRAWS, _BUDGET // design.n_rows))
-    expected, observed = fitted.copy(), design.y.copy()
+    expected, observed = np.empty((2, design.n_rows))
 
     def work(chosen: Ints) -> None:
         with np.errstate(all="ignore"):
             values, rng = rows.values(chosen), keyed_generator("completion", int(chosen[0]))
             if limits.is_truncated:
                 expected[chosen] = transform.inverse(limits.simulate(family, values, rng)).mean(axis=1)
+            else:  # from the same draws as the other side, whose noise then cancels
+                expected[chosen] = typical_response(fit.likelihood, values, fit.has_mean).mean(axis=1)
             completed = limits.completed(family, values, rows.data["y"][chosen, None], rng)
             observed[chosen] = transform.inverse(completed).mean(axis=1)
 

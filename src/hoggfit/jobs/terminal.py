@@ -52,13 +52,12 @@ def show_prediction(summary: Json) -> str:
         parts.append(_table(list(preview[0]), [list(row.values()) for row in preview]))
         parts.append("Give --output FILE to write every row and column.")
     if scores := summary.get("scores"):
-        parts.append(
-            _wrap(
-                f"On the {scores['rows']:,} rows with a response, the mean log score is "
-                f"{_number(scores['log_score'])} and the RMSE {_number(scores['rmse'])}. "
-                f"Coverage of the {summary['prob']:.0%} intervals is {scores['coverage']:.1%}."
-            )
-        )
+        said = f"On the {scores['rows']:,} rows with a response, the mean log score is "
+        said += _number(scores["log_score"])
+        if scores["coverage"] is not None:
+            said += f" and the RMSE {_number(scores['rmse'])}. "
+            said += f"Coverage of the {summary['prob']:.0%} intervals is {scores['coverage']:.1%}"
+        parts.append(_wrap(f"{said}."))
     if totals := summary.get("totals"):
         shown = totals if len(totals) <= MOST_ROWS else [*totals[: MOST_ROWS - 1], totals[-1]]
         title = f"Totals of {summary['totals_of']}, with {summary['prob']:.0%} intervals"

@@ -23,6 +23,11 @@ def _scale_of(fit: AnyFit) -> Link:
     return IDENTITY if fit.likelihood.curve and not fit.spec.takes_log else fit.spec.scale
 
 
+def _are_alike(fit: AnyFit, other: AnyFit) -> bool:
+    """Where zeros are modelled apart, the coefficients are of the other values."""
+    return _scale_of(fit) == _scale_of(other) and fit.spec.recipe.wrapper == other.spec.recipe.wrapper
+
+
 def _units(fit: AnyFit) -> str:
     if fit.likelihood.curve:
         return "Each is in its own units."
@@ -41,7 +46,7 @@ def of_model(fit: AnyFit, design: Design, ols: AnyFit | None) -> Chart:
 
 
 def of_ladder(fits: Sequence[AnyFit], lead: AnyFit, design: Design) -> Chart | None:
-    alike = [fit for fit in fits if _scale_of(fit) == _scale_of(lead) and (fit.converged or fit is lead)]
+    alike = [fit for fit in fits if _are_alike(fit, lead) and (fit.converged or fit is lead)]
     names = [name for name, _ in _columns(lead, design, intercepts=not lead.family.thresholds)]
     left_out = ", ".join(fit.name for fit in fits if fit not in alike)
     note = f" Left out, as failed or on another scale: {left_out}." if left_out else ""

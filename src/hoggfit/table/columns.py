@@ -27,6 +27,7 @@ _HABIT_WORDS = {
     "mdy": ", month first",
 }
 _BAND = r"^([<>≤≥]=? ?[0-9]+|[0-9]+ ?(\+|- ?[0-9]+|(or )?more))$"
+_PAST_A_LIMIT = r"(?i)^([<>≤≥].*|bdl|bql|lod|loq|n\.?d\.?)$"
 _WITH_UNIT = r"^[-+]?[0-9][0-9.,' ]*(?P<unit>[^0-9.,' ][^0-9]{0,11})$"
 _SETTLED_BY = {
     "number": 'Give the decimal mark: --decimal "." or --decimal ",".',
@@ -76,6 +77,10 @@ class ColumnReader:
         remedy = "Correct them, or name them as --missing."
         if not quantity:
             remedy += f" If the column holds categories, write C({backquoted(self.name)})."
+        elif matches(self.texts, _PAST_A_LIMIT).any():
+            remedy = (
+                "If the response lies past a limit there, write the limit, as in <0.5. It is not missing."
+            )
         if self._is_truth():
             return self._labels() if labels_ok else self._read("number", None, remedy)
         if self._mostly(self._numbers.valid | self._infinite):
