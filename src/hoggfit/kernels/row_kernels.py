@@ -94,22 +94,17 @@ def _passes(
 
     The `known` steps have their values before the loop, and `loads` say where others are found within it.
     """
-
     outside, loops = {f"v{index}" for index in known}, itertools.count()
 
     def loop(body: Sequence[str]) -> list[str]:
         # Numba takes long over a name that several loops assign, so each loop has its own.
         suffix = f"_{next(loops)}"
-        return _loop(
-            header,
-            [re.sub(r"\bv\d+", lambda v: v[0] + suffix * (v[0] not in outside), line) for line in body],
-        )
+        own = [re.sub(r"\bv\d+", lambda v: v[0] + suffix * (v[0] not in outside), line) for line in body]
+        return _loop(header, own)
 
     def lines(targets: Sequence[int], done: Sequence[int] = ()) -> list[str]:
         steps = tape.needed(targets, [*known, *loads, *done])
-        used = {argument for index in steps for argument in tape.arguments(index)}.union(targets).difference(
-            done
-        )
+        used = {*targets, *(argument for index in steps for argument in tape.arguments(index))} - set(done)
         loaded = [f"v{index} = {place}" for index, place in loads.items() if index in used]
         return [*loaded, *(_line(tape, index) for index in steps)]
 

@@ -5,6 +5,7 @@ give a sampler coordinates in which their sizes do not matter.
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -126,27 +127,29 @@ def _with_thresholds(model: Model, part: Linear, start: Floats) -> tuple[Any, di
         model.scalars.items(), model.scalar_values(model.start).values(), strict=True
     ):
         assert isinstance(prior, Prior)
-        if not thresholds:
-            thresholds.append(_variable(name, prior, value - starts[0], shift))
-            continue
-
-        def logp(value: Any, below: Any, shift: Any, prior: Prior = prior) -> Any:
-            density = pm.logp(getattr(pm, prior.kind).dist(**prior.named), value + shift)
-            return pt.where(value > below, density, -np.inf)
-
-        def dist(below: Any, shift: Any, size: Any, prior: Prior = prior) -> Any:
-            return (
-                pm.Truncated.dist(getattr(pm, prior.kind).dist(**prior.named), below + shift, size=size)
-                - shift
-            )
-
-        above = Interval(bounds_fn=lambda _size, below, *_: (below, None))
-        settings = {"logp": logp, "dist": dist, "default_transform": above, "initval": value - starts[0]}
-        thresholds.append(pm.CustomDist(storable(name), thresholds[-1], shift, **settings))
+        variable = partial(_above, thresholds[-1]) if thresholds else _variable
+        thresholds.append(variable(name, prior, value - starts[0], shift))
     coefficients = pt.dot(np.linalg.inv(part.basis.to_user), pt.stack([-thresholds[0], *slopes]))
     return coefficients, {
         name: each - thresholds[0] for name, each in zip(model.scalars, thresholds, strict=True)
     }
+
+
+def _above(below: Any, name: str, prior: Prior, start: float, shift: Any) -> Any:
+    """As `_variable`, but kept above another. The priors of all are cut to their order together."""
+
+    def uncut() -> Any:
+        return getattr(pm, prior.kind).dist(**prior.named)
+
+    return pm.CustomDist(
+        storable(name),
+        below,
+        shift,
+        dist=lambda below, shift, size: pm.Truncated.dist(uncut(), below + shift, size=size) - shift,
+        logp=lambda value, below, shift: pt.where(value > below, pm.logp(uncut(), value + shift), -np.inf),
+        default_transform=Interval(bounds_fn=lambda _size, below, *_: (below, None)),
+        initval=start,
+    )
 
 
 def _coefficients(part: Linear, start: Floats, log_unit: Any) -> Any:

@@ -31,15 +31,10 @@ _OVERDISPERSED = 0.05
 
 def further_rungs(problem: Problem, fits: Fits) -> Iterator[Rung]:
     """The caller adds each one's fit to `fits` before asking for the next."""
-    for kind in (_reserves, _zeros, _varying_zeros, _ranks):
+    for kind in (_reserves, _zeros, _varying_zeros, _ranks, _fan):
         for recipe, why in kind(problem, fits):
             if recipe not in fits and _can_fit(problem, recipe):
                 yield recipe, why
-    leader = next(iter(_contenders(problem, fits)), None)
-    if leader and (recipe := leader.spec.recipe).plus(FAN) not in (*fits, *problem.plan.possible):
-        fans_out = is_significant(leader.record.residual_tests.fan_p) and can_fan(recipe, problem.builder)
-        if fans_out and recipe not in problem.plan.possible and _can_fit(problem, recipe.plus(FAN)):
-            yield recipe.plus(FAN), f"Because the residuals of {recipe.name} fan out."
 
 
 def is_hopeless(recipe: Recipe, fits: Fits) -> bool:
@@ -136,11 +131,10 @@ def _zeros(problem: Problem, fits: Fits) -> Iterator[Rung]:
 def _varying_zeros(problem: Problem, fits: Fits) -> Iterator[Rung]:
     stated = problem.design.encoding.formula.modelled
     apart = [fit for fit in _contenders(problem, fits) if fit.family.zero_parameter]
-    # A predictor for the zeros adds about as much to each of them.
+    # A predictor for the zeros adds about as much to each, so only those that could be best get one.
+    of_means = [fit for fit in apart if not fit.spec.takes_log]
     plainest = sorted((fit for fit in apart if not beats(apart[0], fit)), key=lambda fit: len(fit.priors))
-    for fit in dict.fromkeys(
-        [*apart[:1], *[fit for fit in apart if not fit.spec.takes_log][:1], *plainest[:1]]
-    ):
+    for fit in dict.fromkeys([*apart[:1], *of_means[:1], *plainest[:1]]):
         is_shared = fit.family.zero_parameter and fit.family.zero_parameter.name not in stated
         if is_shared and is_significant(fit.record.residual_tests.zeros_p):
             yield fit.spec.recipe.plus(VARYING_ZEROS), "Because the zeros follow the predictors."
@@ -148,14 +142,15 @@ def _varying_zeros(problem: Problem, fits: Fits) -> Iterator[Rung]:
 
 def _ranks(problem: Problem, fits: Fits) -> Iterator[Rung]:
     """A short scale that starts at 0, or below it, looks like a count until the counts' models fail."""
-    contenders = _contenders(problem, fits)
-    if (
-        problem.plan.reads_response
-        and problem.response.may_be_rating
-        and all(f.checks.failed for f in contenders)
-    ):
-        groups = [GROUPS] * problem.design.encoding.formula.has_groups
-        yield (
-            Recipe(FOR_RANKS.name).plus(*groups),
-            "The response has few values, and no other model suits them.",
-        )
+    all_fail = all(fit.checks.failed for fit in _contenders(problem, fits))
+    if problem.plan.reads_response and problem.response.may_be_rating and all_fail:
+        recipe = Recipe(FOR_RANKS.name).plus(*[GROUPS] * problem.design.encoding.formula.has_groups)
+        yield recipe, "The response has few values, and no other model suits them."
+
+
+def _fan(problem: Problem, fits: Fits) -> Iterator[Rung]:
+    """The planned rungs have had theirs judged."""
+    for leader in _contenders(problem, fits)[:1]:
+        recipe, fans_out = leader.spec.recipe, is_significant(leader.record.residual_tests.fan_p)
+        if fans_out and recipe not in problem.plan.possible and can_fan(recipe, problem.builder):
+            yield recipe.plus(FAN), f"Because the residuals of {recipe.name} fan out."

@@ -18,6 +18,7 @@ from hoggfit.model.statements import Statements
 from hoggfit.workflow.rates import counts_behind
 
 _LARGEST_LOG = 50.0  # an offset beyond this is no log of anything
+_FEWEST_VALUES = 4  # for a hurdle to have a scatter to fit beside its zeros and ones
 
 
 @dataclass(frozen=True)
@@ -114,11 +115,11 @@ def _suited(response: Response) -> list[Family]:
 
 def _hurdles(response: Response) -> list[Recipe]:
     """For amounts with zeros, and for shares with zeros or ones."""
-    names = [FOR_SHARES.name] * response.is_share_with_ends + [
-        FOR_AMOUNTS.name,
-        LOG_Y,
-    ] * response.is_amount_with_zeros
-    return [Recipe.parse(f"{name}+{HURDLE}") for name in names * (len(response.levels) not in (1, 2, 3))]
+    if 0 < len(response.levels) < _FEWEST_VALUES:
+        return []
+    names = [FOR_SHARES.name] * response.is_share_with_ends
+    names += [FOR_AMOUNTS.name, LOG_Y] * response.is_amount_with_zeros
+    return [Recipe.parse(f"{name}+{HURDLE}") for name in names]
 
 
 def multiplies_response(builder: Builder, response: Response) -> bool:
@@ -130,6 +131,8 @@ def multiplies_response(builder: Builder, response: Response) -> bool:
 
 def _multiplicative(response: Response) -> Recipe:
     """The usual model with a log link."""
+    if response.is_censored and response.is_plainly_counts:
+        return Recipe(FOR_COUNTS.name)
     usual = [FOR_LOSSES] * response.has_many_zeros + [FOR_COUNTS, FOR_AMOUNTS, FOR_LOSSES]
     suited = [family for family in usual if family.suits(response) and "se" not in response.roles]
     return Recipe(suited[0].name) if suited else Recipe(traits=frozenset([LOG_LINK]))
