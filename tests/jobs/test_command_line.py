@@ -26,6 +26,11 @@ def test_help_and_usage_errors_import_nothing_heavy(root, scratch, script, word,
     assert not imported(done.err) & HEAVY
 
 
+def test_training_starts_without_numpy_so_that_mlflow_loads_on_another_core():
+    done = run(sys.executable, "-X", "importtime", "-c", "import hoggfit.cli, hoggfit.jobs.train")
+    assert "hoggfit.tracking.tracker" in imported(done.err) and "numpy" not in imported(done.err)
+
+
 def test_predict_imports_no_sampler_and_an_exported_folder_no_mlflow(root, scratch):
     table = saved(line_table())
     train(table, "y ~ x", *QUICK)
@@ -178,8 +183,8 @@ def test_the_claims_table_is_what_its_generator_makes(root):
 @pytest.mark.parametrize(
     ("name", "formula"),
     [
-        ("grunfeld.csv", "invest ~ value + capital + (1 | firm)"),
-        ("radon.csv", "log_radon ~ floor + (1 | county)"),
+        pytest.param("grunfeld.csv", "invest ~ value + capital + (1 | firm)", marks=pytest.mark.slow),
+        pytest.param("radon.csv", "log_radon ~ floor + (1 | county)", marks=pytest.mark.slow),
         ("sleepstudy.csv", "Reaction ~ Days + (1 + Days | Subject)"),
     ],
 )

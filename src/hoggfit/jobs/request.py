@@ -10,7 +10,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hoggfit.design import encode_new_rows
 from hoggfit.documents import Json
 from hoggfit.jobs.options import TrainOptions, as_arguments
 from hoggfit.table.options import ReadOptions
@@ -45,6 +44,8 @@ class Request:
 
 def rows_digest(problem: "Problem") -> str:
     """`data_hash`, with what does not enter the fit: the data that scores it, and how many rows it drops."""
+    from hoggfit.design import encode_new_rows  # the tracker forks only before NumPy is imported
+
     held = problem.held_out and encode_new_rows(problem.design.encoding, problem.held_out).data_hash()
     clusters = None if problem.clusters is None else problem.clusters.tolist()
     return digest([problem.data_hash, held, clusters, len(problem.design.dropped_lines)])
