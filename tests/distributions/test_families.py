@@ -72,7 +72,7 @@ def test_tweedies_series_over_its_whole_range(power, phi):
     np.testing.assert_allclose(outputs[0], twin.logpdf(y), rtol=1e-9, atol=2e-6)
     np.testing.assert_allclose(likelihood.family.cdf(p, y[:5]), twin.cdf(y[:5]), atol=1e-7)
     for slopes, name in zip(outputs[2:], ["phi", "power"], strict=True):
-        step = 1e-6 * min(p[name], power - 1)
+        step = 1e-4 * min(p[name], power - 1)  # a smaller one drowns in the rounding of a long series
         up, down = (SCIPY["tweedie"](p | {name: p[name] + each}).logpdf(y[:5]) for each in (step, -step))
         np.testing.assert_allclose(slopes[:5], (up - down) / (2 * step), rtol=1e-3, atol=1e-4)
 

@@ -23,6 +23,7 @@ from hoggfit.distributions.support import Support
 
 # Up to this peak, the sum is a polynomial of so many terms. Its coefficients overflow for a larger alpha.
 _LAST_PEAK, _TERMS, _LAST_ALPHA = 12.0, 36, 40.0
+_LEAST_LOG_RATIO = -300.0  # here only the first term counts, and a ratio of 0 would have no slope
 _STRIDES = np.arange(-7.0, 8.0)  # about the peak, in standard deviations of j
 _REACH, _NEGLIGIBLE = 7.0, 1e-10  # for the CDF: in standard deviations of j, and in probability
 _LARGEST_RATE = 1e18  # NumPy's generator refuses more
@@ -39,6 +40,7 @@ POWER = Parameter(
     "power",
     lambda _: Prior("Uniform", (1.01, 1.99)),
     LOGITM1,
+    own_prior_scale=lambda _: PriorScale.held_in(0.0, Prior("Normal", (0, 1.5))),  # much as that Uniform
     meaning="The power of the mean in the variance of {}",
 )
 
@@ -69,7 +71,8 @@ def _log_polynomial(alpha: Any, log_peak: Any, pt: Any) -> Any:
     log_ratio = (1 + alpha) * pt.minimum(log_peak - np.log(_LAST_PEAK), 0)
     powers = np.arange(float(_TERMS))
     coefficients = pt.exp(_log_coefficient(powers + 1, alpha[..., None], np.log(_LAST_PEAK), pt))
-    return log_ratio + pt.log((coefficients * pt.exp(log_ratio)[..., None] ** powers).sum(axis=-1))
+    ratio = pt.exp(pt.maximum(log_ratio, _LEAST_LOG_RATIO))
+    return log_ratio + pt.log((coefficients * ratio[..., None] ** powers).sum(axis=-1))
 
 
 def _log_strided_sum(alpha: Any, log_peak: Any, pt: Any) -> Any:
