@@ -43,7 +43,9 @@ def cdf_range(likelihood: Likelihood, values: Values, y: Floats) -> Floats:
     is_wide = is_coarse(likelihood, values, y) | _is_probability(likelihood, values, y) | family.is_discrete
     if not is_wide.any():
         return np.array([limits.cdf(family, values, ends.mean(axis=0))] * 2)
-    return np.array([limits.cdf(family, values, end) for end in ends])
+    return np.array(
+        [limits.cdf(family, values, end) for end in np.where(is_wide[:, None], ends, ends.mean(axis=0))]
+    )
 
 
 def plain_offsets(likelihood: Likelihood, values: Values, y: Floats) -> Floats:

@@ -57,14 +57,11 @@ class Complaints:
             f"expects {zeros.expected:.0%}"
         )
         remedy = self._overdispersion or self._for_zeros
-        if not too_many:
+        if not too_many and zeros.observed:
+            remedy = "Model the zeros apart: by the trait hurdle, with a statement such as hu ~ x."
+        elif not too_many:
             remedy = (
                 "If rows with a zero were left out of the table, or cannot occur, give --truncated-below 1."
-            )
-            remedy = (
-                remedy
-                if not zeros.observed
-                else "Model the zeros apart: by the trait hurdle, with a statement such as hu ~ x."
             )
         if zeros.fails:
             yield Complaint("zeros", finding, remedy)
