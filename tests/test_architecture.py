@@ -12,8 +12,12 @@ from hoggfit.terms.factor import factor_kinds
 from hoggfit.terms.term import term_kinds
 
 SOURCE = Path(hoggfit.__file__).parent
-# The same words in another sense: a prior's shape and arguments, a parameter's kind.
+# The same words in another sense: a prior's shape and arguments, a parameter's kind, an expression's power.
 HOMONYMS = {"kernels/priors.py", "model/pymc_model.py"}, {("workflow/plan.py", "shape")}
+HOMONYMS[1].update(
+    (file, "power")
+    for file in ("formula/syntax.py", "formula/transform.py", "posterior/means.py", "terms/products.py")
+)
 
 
 def words_branched_on(source):

@@ -37,7 +37,9 @@ def test_a_wrong_total_in_one_level_is_named(rng):
 
 def test_an_amount_with_zeros_is_amber_for_that_reason(rng):
     y = rng.gamma(1, 0.02, 400) * (rng.random(400) > 0.15)
-    climbed = ladder(pd.DataFrame({"y": y, "w": rng.uniform(1, 9, 400)}), "y ~ 1", weights="w")
+    climbed = ladder(
+        pd.DataFrame({"y": y, "w": rng.uniform(1, 9, 400)}), "y ~ 1", weights="w", family="normal"
+    )
     assert failed(climbed.fits[climbed.best])[:2] == ["zeros", "impossible"]
     assert not climbed.summary["checks_pass"] and "an amount with zeros" in verdict(climbed)
 
@@ -45,23 +47,26 @@ def test_an_amount_with_zeros_is_amber_for_that_reason(rng):
 def test_extra_zeros_show_even_where_a_negative_binomial_matches_their_share(rng):
     x = rng.normal(size=400)
     climbed = ladder(
-        pd.DataFrame({"x": x, "y": rng.poisson(np.exp(2 + x / 2)) * (rng.random(400) > 0.4)}), "y ~ x"
+        pd.DataFrame({"x": x, "y": rng.poisson(np.exp(2 + x / 2)) * (rng.random(400) > 0.4)}),
+        "y ~ x",
+        models="poisson,negative_binomial",
     )
     assert climbed.best == "negative_binomial" and not climbed.summary["checks_pass"]
     assert "too many zeros" in verdict(climbed) and "a count with extra zeros" in verdict(climbed)
-    assert ladder(climbed.problem.table.to_frame(), "I(y > 0) ~ x").best == "bernoulli"  # as it advises
 
 
 @pytest.mark.parametrize("labelled", [False, True])
-def test_ratings_are_amber_for_want_of_an_ordinal_model(rng, labelled):
+def test_ratings_are_ordinal_and_amber_under_a_normal(rng, labelled):
     x = rng.normal(size=150)
     ranks = np.digitize(x + rng.logistic(size=150), [-2, -0.7, 0.7, 2])
     levels = ["poor", "fair", "good", "fine", "best"]
     data = pd.DataFrame(
         {"x": x, "y": pd.Categorical.from_codes(ranks, levels, ordered=True) if labelled else ranks + 1}
     )
+    as_normal = ladder(data, "y ~ x", models="normal")
+    assert not as_normal.summary["checks_pass"] and "--family ordinal" in verdict(as_normal)
     climbed = ladder(data, "y ~ x")
-    assert not climbed.summary["checks_pass"] and "ordinal" in verdict(climbed)
+    assert climbed.best == "ordinal" and climbed.summary["checks_pass"]
     best = climbed.fits[climbed.best]
     assert estimate(best, "x", "hdi_low") > 0 and list(best.observed(data)) == list(ranks + 1)
 

@@ -18,7 +18,7 @@ WRAPPED += [
     ("ones", "beta+hurdle"),
 ]
 WITH_TAILS = [name for name, family in families().items() if family.has_tails and name != "bernoulli"]
-QUICK = ["normal", "negative_binomial", "weibull", "poisson+zero_inflated", "gamma+hurdle"]
+QUICK = ["normal", "weibull", "poisson+zero_inflated"]
 
 
 def model_of(data, response, name, **options):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from ladders import every_response, problem, roles_of, weights_of, with_limits, with_zeros
+from pace import slow_except
 
 from hoggfit.distributions.family import families
 from hoggfit.inference.arrangement import Arrangement
@@ -82,6 +83,16 @@ CASES = {
         {"prior": "x ~ Beta(2, 3); outlier_share ~ Beta(1.5, 9); sd(1|g) ~ Beta(3, 1.2)"},
     ),
 }
+QUICK = [
+    *families(),
+    "weighted gamma",
+    "extra zeros",
+    "limits",
+    "stated thresholds",
+    "known errors",
+    "three slopes",
+]
+QUICK += ["nested", "crossed", "own spreads", "scale groups", "unpooled", "rounded", "curve", "every prior"]
 
 
 def pymc_point(density, position):
@@ -100,7 +111,7 @@ def pymc_point(density, position):
     return point
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", slow_except(CASES, *QUICK))
 def test_density_and_gradient_equal_pymcs(case):
     import pytensor
     from pymc.model.transform.conditioning import remove_value_transforms

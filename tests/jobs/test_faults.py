@@ -50,7 +50,10 @@ SIGNALS = [
 @pytest.mark.parametrize(
     ("store", "how", "whole_group", "status"),
     [
-        *(("embedded", *case) for case in SIGNALS),
+        *(
+            pytest.param("embedded", *case, marks=[pytest.mark.slow] * (case not in SIGNALS[::4]))
+            for case in SIGNALS
+        ),
         *(pytest.param("server", *case, marks=[pytest.mark.slow] * (case != SIGNALS[1])) for case in SIGNALS),
     ],
     indirect=["store"],
@@ -119,6 +122,7 @@ def test_a_full_disk_loses_nothing(scratch):
     pd.testing.assert_frame_equal(scored("latest", "table.csv"), from_disk)
 
 
+@pytest.mark.slow
 def test_a_tracking_server_that_goes_away(scratch, tmp_path_factory, monkeypatch):
     home, table = tmp_path_factory.mktemp("server"), saved(line_table(2200)[:2000])
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")

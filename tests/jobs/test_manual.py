@@ -25,9 +25,8 @@ def steps(page):
 
 
 def runnable():
-    quick = ("README.md", "predicting.md")
     return [
-        pytest.param(page, marks=[pytest.mark.slow] * (page.name not in quick))
+        pytest.param(page, marks=[pytest.mark.slow] * (page.name != "README.md"))
         for page in PAGES
         if steps(page)
     ]

@@ -99,6 +99,7 @@ def test_nights_through_mlflow_run(scratch):
     assert aliases("line") == {"champion": 4}
 
 
+@SLOW_ON_A_SERVER
 def test_the_run_records_what_moved():
     before = ROWS[:400]
     night(before, formula="y ~ x + (1 | g)", models="hierarchical")
@@ -122,6 +123,7 @@ def test_the_run_records_what_moved():
     assert latest.data.metrics["retraining/champion_coverage"] == entry["champion_coverage"]
 
 
+@SLOW_ON_A_SERVER
 def test_a_real_change_is_held_with_the_facts_until_it_is_accepted():
     night(ROWS[:200])
     risen = ROWS.assign(y=ROWS["y"] * np.where(ROWS.index < 200, 1, 2.5))
@@ -155,6 +157,7 @@ def test_a_held_night_does_not_break_the_next():
     assert aliases("line") == {"champion": 4}
 
 
+@SLOW_ON_A_SERVER
 def test_suspect_rows_are_remembered_through_other_holds():
     night(ROWS[:400])
     spoilt = ROWS.assign(y=ROWS["y"] + 2 * ROWS.index.isin(range(400, 440)))
@@ -164,6 +167,7 @@ def test_suspect_rows_are_remembered_through_other_holds():
     assert night(ROWS)["alias"] == "champion"
 
 
+@SLOW_ON_A_SERVER
 def test_what_counts_as_unchanged():
     night(ROWS[:200])
     assert attempt(ROWS[:200][["y", "g", "x"]].assign(unused=1), file="other.parquet").json["unchanged"]
@@ -179,6 +183,7 @@ def test_new_held_out_rows_are_a_change():
     assert (entry["version"], entry["alias"]) == (2, "champion")
 
 
+@SLOW_ON_A_SERVER
 def test_a_version_has_an_alias_or_a_reason(monkeypatch):
     def fail(*_, **__):
         raise OSError("the connection broke")

@@ -115,6 +115,7 @@ def test_a_rerun_fits_only_what_is_missing_and_retraining_checks_each_segment(st
 
 
 @SLOW_ON_A_SERVER
+@pytest.mark.slow
 def test_a_rerun_after_the_parent_is_cleared_out(store):
     words = [saved(line_table(80, groups=("a", "b"))), "y ~ x", "--by", "g", *QUICK]
     first = train(*words)
@@ -163,7 +164,8 @@ def test_it_is_read_as_the_other_segments_are(scratch, rng):
     frame = line_table(200, groups=("many", "two"))
     frame["y"] = rng.poisson(1.2, 200).clip(max=np.where(frame["g"] == "two", 1, 99))
     summary = train(saved(frame), "y ~ x", "--by", "g")
-    assert [segment["best"] for segment in summary["segments"].values()] == ["poisson"] * 2
+    assert [segment["best"] for segment in summary["segments"].values()] == ["poisson", "poisson+hurdle"]
+    summary = train(saved(frame), "y ~ x", "--by", "g", "--models", "poisson", "--no-plots")
     assert [each["checks_pass"] for each in (*summary["segments"].values(), summary)] == [True, False, False]
 
 
@@ -185,6 +187,7 @@ def test_a_process_that_dies_fails_only_its_own_item():
     assert [outcomes[name] for name in "13456"] == [12, 4, 3, 2, 2]
 
 
+@pytest.mark.slow
 def test_an_interrupted_job_is_taken_up_where_it_stopped(scratch):
     command = ["train", "--data", saved(MANY), "--formula", "y ~ x", "--by", "g", *QUICK, "--draws", "5000"]
     with started("hoggfit", *command) as process:

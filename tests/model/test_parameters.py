@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from ladders import assert_recovers, estimate, every_response, fit, ladder, problem
+from ladders import assert_recovers, estimate, every_response, fit, ladder, problem, roles_of
 from scipy import stats
 from statsmodels.othermod.betareg import BetaModel
 
@@ -47,15 +47,16 @@ def test_beta_regression_matches_statsmodels():
 )
 def test_every_parameter_takes_a_predictor_with_groups(family, parameter):
     data, traits = every_response(rows=300), "+heteroscedastic+hierarchical" * (parameter == "sigma")
-    fitted = fit(data, f"{family} ~ x; {parameter} ~ t + (1 | h)", family + traits)
+    fitted = fit(data, f"{family} ~ x; {parameter} ~ t + (1 | h)", family + traits, **roles_of(family))
     assert fitted.converged and parameter not in fitted.parameters
     assert_recovers(fitted, {"x": 0.5, f"{parameter}~t": 0})
     assert np.median(fitted.parameters[f"{parameter}~sd(1|h)"]) < 1.5
     scored = fitted.predict(pd.concat([data, data[:5].assign(h="new")], ignore_index=True))
     assert set(scored["pred_status"][300:]) == {"new_group"} and scored["pred_log_score"].notna().all()
-    assert scored[family].between(scored["pred_low"], scored["pred_high"]).mean() == pytest.approx(
-        0.95, abs=0.035
-    )
+    # A discrete response often lies on an end of its interval.
+    ends = scored["pred_low"], scored["pred_high"]
+    assert scored[family].between(*ends).mean() > 0.915
+    assert scored[family].between(*ends, inclusive="neither").mean() < 0.985
 
 
 def test_tails_that_differ_by_group_are_told_apart(rng):

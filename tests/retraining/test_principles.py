@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from harness import line_table
+from pace import slow_except
 
 ROWS = line_table(3000)
 NORMAL = {"formula": "y ~ x + g", "models": "normal"}
@@ -77,6 +78,7 @@ def test_rows_with_leverage_cannot_flatten_a_slope(job):
     job(rows, "y ~ x", models="normal").holds(pd.concat([rows, far]), "movement", " x have moved")
 
 
+@pytest.mark.slow
 def test_a_slow_drift_is_followed_and_a_small_one_is_ignored(job):
     drifting = ROWS.assign(y=ROWS["y"] + ROWS.index / 2000)
     nightly = job(drifting[:400], **NORMAL)
@@ -86,7 +88,7 @@ def test_a_slow_drift_is_followed_and_a_small_one_is_ignored(job):
     job(large[:20_000], **NORMAL).promotes(large.assign(y=large["y"] + 0.15 * (large.index >= 20_000)))
 
 
-@pytest.mark.parametrize("model", ["normal", "gamma", "student_t"])
+@pytest.mark.parametrize("model", slow_except(["normal", "gamma", "student_t"], "normal"))
 def test_an_accepted_change_of_level_is_plausible_from_then_on(job, model):
     risen = ROWS.assign(y=ROWS["y"] * np.where(ROWS.index < 600, 1, 2.5))
     nightly = job(risen[:600], "y ~ x + g", models=model)
@@ -108,7 +110,7 @@ def test_a_misfit_that_the_old_rows_share_is_excused(job):
     job(rows[:1500], "y ~ x", models="poisson").promotes(rows)
 
 
-@pytest.mark.parametrize("order", ["oldest first", "newest first", "shuffled"])
+@pytest.mark.parametrize("order", slow_except(["oldest first", "newest first", "shuffled"], "shuffled"))
 def test_a_window_slides_over_rows_that_are_mostly_equal(job, order):
     def window(start):
         rows = counts(3000, 1.0)[start : start + 1500]

@@ -67,7 +67,7 @@ def test_the_log_of_an_exposure_as_an_offset_is_that_exposure():
     ("formula", "options", "first"),
     [
         ("gamma ~ x + offset(log(w))", {}, "gamma"),
-        ("I(gamma * bernoulli) ~ x + offset(log(w))", {}, "log_link"),
+        ("I(gamma * bernoulli) ~ x + offset(log(w))", {}, "tweedie"),
         ("normal ~ x + offset(log(w))", {}, "normal"),
         ("log(gamma) ~ x + offset(log(w))", {}, "normal"),
         ("gamma ~ x + offset(log(w))", {"link": "identity"}, "normal"),
@@ -77,7 +77,7 @@ def test_the_log_of_an_exposure_as_an_offset_is_that_exposure():
 def test_the_log_of_an_offset_multiplies_a_response_that_is_no_log(formula, options, first):
     found = problem(DATA, formula, **options)
     assert found.plan.first.name == first
-    assert any("taken to multiply" in notice for notice in found.notices) == (first in ("gamma", "log_link"))
+    assert any("taken to multiply" in notice for notice in found.notices) == (first in ("gamma", "tweedie"))
 
 
 def test_a_large_offset_adds_and_is_put_under_no_log():

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from defaults import STUDIES
 from ladders import assert_recovers, estimate, every_response, fit, ladder, problem, verdict
+from pace import slow_except
 from scipy import optimize, stats
 
 from hoggfit.checks.comparison import clearly_better
@@ -202,6 +203,6 @@ def test_an_exact_tie_is_seldom_called_clear(rng):
         assert np.mean([clearly_better(each) or clearly_better(-each) for each in gains]) <= 0.05
 
 
-@pytest.mark.parametrize("name", ["clean", "positive", "whole"])
+@pytest.mark.parametrize("name", slow_except(["clean", "positive", "whole"], "positive"))
 def test_clean_lines_are_normal_and_green(name):
     assert STUDIES[name].share(10) >= STUDIES[name].low

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from ladders import every_response, fit, ladder, roles_of, weights_of, with_zeros
+from pace import slow_except
 
 from hoggfit.design import encode_new_rows
 from hoggfit.distributions.family import families
@@ -111,7 +112,10 @@ def test_a_default_run_is_quiet_and_has_whole_scores(response, capfd):
         assert all(isinstance(score, float) == (model["converged"] and name != "ols") for score in scores)
 
 
-@pytest.mark.parametrize("family", [name for name, family in families().items() if family.is_discrete])
+@pytest.mark.parametrize(
+    "family",
+    slow_except([name for name, family in families().items() if family.is_discrete], "poisson", "binomial"),
+)
 def test_a_frequency_table_equals_its_expansion(family):
     rows = every_response(rows=3000, groups=4).assign(exposure=1.0, trials=6)
     rows = rows.assign(**{family: rows[family].clip(upper=6 if "trials" in roles_of(family) else None)})[

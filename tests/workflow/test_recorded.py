@@ -17,6 +17,7 @@ from ladders import (
     with_limits,
     with_zeros,
 )
+from pace import slow_except
 from scipy import optimize, special, stats
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
@@ -165,6 +166,7 @@ def test_a_model_whose_unseen_values_are_impossible_is_passed_over():
     assert climbed.best == "log_y" and "impossible" in climbed.fits["normal"].checks.failed
 
 
+@pytest.mark.slow
 def test_censored_times_get_a_weibull_unasked(rng):
     x, stop = rng.normal(size=600), rng.uniform(0, 30, 600)
     time = 10 * np.exp(0.4 * x) * rng.weibull(3, 600)
@@ -178,7 +180,9 @@ def test_censored_times_get_a_weibull_unasked(rng):
     )
 
 
-@pytest.mark.parametrize("name", ["pareto", "tweedie", "beta_binomial", "ordinal"])
+@pytest.mark.parametrize(
+    "name", slow_except(["pareto", "tweedie", "beta_binomial", "ordinal"], "pareto", "ordinal")
+)
 def test_a_new_likelihood_is_picked_where_it_is_true(name):
     table = every_response(3000, groups=1)
     options = {"tweedie": {"exposure": "exposure"}, "beta_binomial": {"trials": "trials"}}.get(name, {})
@@ -198,6 +202,7 @@ def amounts(rows=800, seed=0):
     return pd.DataFrame({"x": x, "y": is_paid * rng.gamma(6, np.exp(0.4 * x) / 6)})
 
 
+@pytest.mark.slow
 def test_zeros_that_follow_the_predictors_are_found_in_any_unit():
     small, large = (ladder(amounts().assign(y=lambda t, k=k: k * t["y"]), "y ~ x") for k in (1e-4, 1e6))
     assert small.best == large.best == "gamma+hurdle+varying_zeros" and large.summary["checks_pass"]
@@ -315,7 +320,7 @@ WHOLE = {
 }
 
 
-@pytest.mark.parametrize("case", WHOLE)
+@pytest.mark.parametrize("case", slow_except(WHOLE, "limits", "hurdle on logs", "ordinal"))
 def test_each_kind_has_its_plots_report_pymc_model_and_scores_for_new_groups(case, caplog, tmp_path):
     import pymc as pm
 

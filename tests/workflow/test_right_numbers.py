@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from ladders import estimate, every_response, fit, ladder, problem, verdict
+from pace import slow_except
 from scipy import integrate, special, stats
 
 from hoggfit.errors import InputError
@@ -79,7 +80,7 @@ def test_a_log_of_zeros_gives_no_absurd_mean(rng):
     )
     climbed = ladder(data.round(2), "log(y + 0.00001) ~ season")
     best = climbed.fits[climbed.best]
-    assert "balance" in best.summary()["checks"]["failed"] and "a model of the zeros" in verdict(climbed)
+    assert "balance" in best.summary()["checks"]["failed"] and "--family tweedie" in verdict(climbed)
     scored = best.predict(data)
     assert scored["pred_mean"].isna().all() and set(scored["pred_status"]) == {"no_mean"}
 
@@ -172,7 +173,7 @@ def test_a_group_split_in_two_gets_both_of_its_modes(rng, groups):
     )
 
 
-@pytest.mark.parametrize("terms", ["", " + (1 | g)"])
+@pytest.mark.parametrize("terms", slow_except(["", " + (1 | g)"], ""))
 def test_two_modes_among_many_predictors_are_both_found_or_the_fit_fails(rng, terms):
     X = rng.normal(size=(100, 10))
     y = 4 * X[:, 0] + rng.normal(0, 0.3, 100)
@@ -222,7 +223,7 @@ def test_logged_priors_stated_again_give_the_same_model(formula, model, prior):
     logged = first.builder.build(spec)
     again = "; ".join(f"{name} ~ {text}" for name, text in logged.prior_texts.items())
     restated = problem(every_response(), formula, models=model, prior=again).builder.build(spec)
-    assert restated.priors == logged.priors
+    assert restated.prior_texts == logged.prior_texts
     np.testing.assert_array_equal(restated.to_prior, logged.to_prior)
     for ours, theirs in zip(restated.varying, logged.varying, strict=True):
         np.testing.assert_array_equal(ours.centres, theirs.centres)
