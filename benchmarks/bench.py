@@ -127,7 +127,8 @@ def recorded(bench: Bench) -> Rows:
     }
     for name, job in jobs.items():
         ours = bench.ours(job, False, "--no-plots")
-        if nearest := NEAREST.get(job.model):
+        # Bambi finds no starting point for the truncated model.
+        if nearest := NEAREST.get(job.model) if job.floor is None else job.model:
             plain = bench.ours(Job.of("medium", nearest), False, "--no-plots")
             ratio = f"{ours.seconds / plain.seconds:.1f}× its time"
             yield f"{name}, against `{nearest}`", f"{ours.seconds:.1f} s", f"{plain.seconds:.1f} s", ratio
