@@ -51,7 +51,7 @@ SIGNALS = [
     ("store", "how", "whole_group", "status"),
     [
         *(
-            pytest.param("embedded", *case, marks=[pytest.mark.slow] * (case not in SIGNALS[::4]))
+            pytest.param("embedded", *case, marks=[pytest.mark.slow] * (case != SIGNALS[-1]))
             for case in SIGNALS
         ),
         *(pytest.param("server", *case, marks=[pytest.mark.slow] * (case != SIGNALS[1])) for case in SIGNALS),
@@ -102,6 +102,7 @@ def with_little_room(kilobytes, *words):
     return run("bash", "-c", f'ulimit -f {kilobytes}; exec hoggfit "$@"', "bash", *words)
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_nothing(scratch):
     first = train(saved(line_table()), "y ~ x", *QUICK, "--register", "line")
     words = ["train", "--data", saved(line_table(300)), "--formula", "y ~ x", *QUICK]

@@ -158,6 +158,7 @@ def test_a_held_night_does_not_break_the_next():
 
 
 @SLOW_ON_A_SERVER
+@pytest.mark.slow
 def test_suspect_rows_are_remembered_through_other_holds():
     night(ROWS[:400])
     spoilt = ROWS.assign(y=ROWS["y"] + 2 * ROWS.index.isin(range(400, 440)))

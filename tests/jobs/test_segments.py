@@ -89,6 +89,7 @@ def test_each_segment_gets_its_own_ladder_and_its_own_rows(scratch):
 
 
 @SLOW_ON_A_SERVER
+@pytest.mark.slow
 def test_a_rerun_fits_only_what_is_missing_and_retraining_checks_each_segment(store):
     def night(frame):
         words = ["--data", saved(frame), "--formula", "y ~ x", "--by", "g", "--register", "line", "--json"]
@@ -132,6 +133,7 @@ def test_segments_are_announced_before_they_are_checked(scratch):
     assert done.err.startswith("Checking the segments by g: 4 to go")
 
 
+@pytest.mark.slow
 def test_workers_and_their_files_go_with_a_killed_job(scratch):
     (temporary := scratch / "tmp").mkdir()
     command = ["train", "--data", saved(MANY), "--formula", "y ~ x", "--by", "g", *QUICK, "--draws", "5000"]
@@ -160,6 +162,7 @@ def test_a_thin_segment_with_two_values_is_not_taken_for_binary(scratch):
     assert all("normal" in segment["models"] for segment in summary["segments"].values())
 
 
+@pytest.mark.slow
 def test_it_is_read_as_the_other_segments_are(scratch, rng):
     frame = line_table(200, groups=("many", "two"))
     frame["y"] = rng.poisson(1.2, 200).clip(max=np.where(frame["g"] == "two", 1, 99))

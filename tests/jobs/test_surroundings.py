@@ -17,6 +17,7 @@ from hoggfit.kernels import trace
 from hoggfit.tracking.database import file_uri
 
 
+@pytest.mark.slow
 def test_training_in_a_pool(scratch):
     saved(line_table())
     Path("job.py").write_text("""

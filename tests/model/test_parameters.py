@@ -25,6 +25,7 @@ def planted(family, slope, rows=800, seed=0):
 
 
 @pytest.mark.parametrize("family", RESPONSES)
+@pytest.mark.slow
 def test_the_default_ladder_finds_a_dispersion_that_varies_and_no_other(family):
     varying, constant = (ladder(planted(family, slope), "y ~ x") for slope in (0.6, 0))
     assert (varying.best, constant.best) == (f"{family}+heteroscedastic", family)
@@ -43,7 +44,13 @@ def test_beta_regression_matches_statsmodels():
 
 @pytest.mark.parametrize(
     ("family", "parameter"),
-    [(name, p.name) for name, family in families().items() for p in family.parameters],
+    [
+        pytest.param(
+            name, p.name, marks=[pytest.mark.slow] * (name in ("tweedie", "beta_binomial", "mixture"))
+        )
+        for name, family in families().items()
+        for p in family.parameters
+    ],
 )
 def test_every_parameter_takes_a_predictor_with_groups(family, parameter):
     data, traits = every_response(rows=300), "+heteroscedastic+hierarchical" * (parameter == "sigma")

@@ -85,6 +85,7 @@ def test_one_failing_chart_costs_only_itself(fit_of, tmp_path, monkeypatch, capl
     assert "Could not draw trace.png for normal" in caplog.text
 
 
+@pytest.mark.slow
 def test_wide_designs_are_cut_to_what_can_be_read(tmp_path, caplog):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(1500, 200))).add_prefix("x")

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from ladders import assert_recovers, estimate, every_response, fit, ladder, problem, roles_of
+from pace import slow_except
 
 from hoggfit.distributions.family import families
 from hoggfit.errors import InputError
@@ -39,7 +40,7 @@ def test_rescaling_y_only_rescales_the_answers(model, factor):
     )
 
 
-@pytest.mark.parametrize("family", families())
+@pytest.mark.parametrize("family", slow_except(families(), "normal", "poisson", "gamma", "ordinal"))
 def test_shifting_and_stretching_x_changes_nothing(family):
     data = every_response(groups=12)
     moved = data.assign(x=1000 * data["x"] + 1e9)

@@ -93,7 +93,10 @@ def test_predictions_are_steady_and_hold_their_mass(likelihood, structure):
         assert (at[1] - below[0] > prob - 0.005).all() and (below[1] - at[0] < prob + 0.005).all()
 
 
-@pytest.mark.parametrize("response", families())
+@pytest.mark.parametrize(
+    "response",
+    slow_except(families(), "normal", "mixture", "poisson", "bernoulli", "gamma", "beta", "ordinal"),
+)
 def test_a_default_run_is_quiet_and_has_whole_scores(response, capfd):
     data, formula, _, options = setting(response, "few groups")
     with warnings.catch_warnings(action="error"):

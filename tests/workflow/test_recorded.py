@@ -191,6 +191,7 @@ def test_a_new_likelihood_is_picked_where_it_is_true(name):
 
 
 @pytest.mark.parametrize("name", ["zeros", "no zeros"])
+@pytest.mark.slow
 def test_extra_zeros_are_picked_where_they_are_planted(name):
     assert STUDIES[name].low <= STUDIES[name].share(5) <= STUDIES[name].high
 
