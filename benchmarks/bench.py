@@ -2,7 +2,7 @@
 
 python benchmarks/bench.py [SECTION ...] [--seed N] [--rscript PATH]
 
-Use a quiet machine: Bambi needs over 20 GB for the medium ladder, and all sections take about 50 minutes.
+Use a quiet machine: Bambi needs over 20 GB for the medium ladder, and all sections take over an hour.
 """
 
 import argparse

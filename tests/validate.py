@@ -121,7 +121,8 @@ def table_row(outcome: Outcome) -> str:
     if gaps := outcome.gaps:
         worst, ratios = max(gaps, key=lambda name: abs(gaps[name])), outcome.sd_ratios.values()
         gap = f"{abs(gaps[worst]):.0e}" if outcome.fit.name == "ols" else f"{gaps[worst]:+.2f}"
-        agreement = f"{gap} (`{worst}`) | {min(ratios):.2f} to {max(ratios):.2f}"
+        shown = worst.replace("|", r"\|")  # or it would end the cell
+        agreement = f"{gap} (`{shown}`) | {min(ratios):.2f} to {max(ratios):.2f}"
     else:
         agreement = f"Z and premiums within {outcome.credibility_error:.0e} | "
     source = case["reference_kind"].partition(": ")[2] or case["reference_kind"]
