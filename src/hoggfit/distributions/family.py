@@ -228,6 +228,10 @@ def all_parameters() -> dict[str, Parameter]:
     return {each.name: each for each in own + added}
 
 
+def values_where(p: Values, is_chosen: Bools) -> dict[str, Floats]:
+    return {name: np.broadcast_to(each, is_chosen.shape)[is_chosen] for name, each in p.items()}
+
+
 def not_whole(values: Floats) -> Bools:
     return (values < 0) | (values != np.round(values))
 

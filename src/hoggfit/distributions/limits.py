@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hoggfit.arrays import Floats, Ints
-from hoggfit.distributions.family import Case, Family, Values, tensors
+from hoggfit.distributions.family import Case, Family, Values, tensors, values_where
 from hoggfit.distributions.inversion import invert_cdf
 from hoggfit.distributions.parameter import LOCATION
 from hoggfit.distributions.tails import LOG_ZERO, log_complement
@@ -74,7 +74,7 @@ class Limits:
         if not self.is_censored:
             return y
         y, unseen = y.copy(), np.broadcast_to(p[CENSORED] != EXACT, y.shape)
-        own = {name: np.broadcast_to(each, y.shape)[unseen] for name, each in p.items()}
+        own = values_where(p, unseen)
         y[unseen] = simulate_between(family, own, own[LOW], own[HIGH], rng)
         return y
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hoggfit.arrays import Floats
-from hoggfit.distributions.family import Family, Values, Violation
+from hoggfit.distributions.family import Family, Values, Violation, values_where
 from hoggfit.distributions.parameter import Parameter
 from hoggfit.documents import Json
 
@@ -57,8 +57,7 @@ class Wrapper(Family):
             yield bad & ~(self.support.is_atom(y) & (role == "y")), role, fault, remedy
 
     def _start_of_base(self, p: Values, y: Floats, is_its_own: Any) -> dict[str, float]:
-        own = {name: np.broadcast_to(each, y.shape)[is_its_own] for name, each in p.items()}
-        return self.base.start(own, y[is_its_own])
+        return self.base.start(values_where(p, is_its_own), y[is_its_own])
 
     def row_notes(self, p: Values, y: Any) -> dict[str, Floats]:
         return self.base.row_notes(p, np.where(self.support.is_atom(y), p["mu"], y))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hoggfit.arrays import Floats
-from hoggfit.distributions.family import Family, Values, tensors
+from hoggfit.distributions.family import Family, Values, tensors, values_where
 from hoggfit.distributions.limits import simulate_between
 from hoggfit.distributions.link import Link
 from hoggfit.distributions.parameter import Parameter, chance
@@ -101,7 +101,7 @@ class Hurdle(Wrapper):
     def simulate(self, p: Values, rng: np.random.Generator) -> Floats:
         (zero, one), shares = self._chances(p), rng.random(p["mu"].shape)
         values, is_inner = np.where(shares < zero, self._zero, 1.0), shares >= zero + one
-        own = {name: np.broadcast_to(each, shares.shape)[is_inner] for name, each in p.items()}
+        own = values_where(p, is_inner)
         values[is_inner] = (
             simulate_between(self.base, own, 0.0, np.inf, rng)
             if self.is_discrete
