@@ -138,7 +138,7 @@ def _residual_tests(fit: Fit, design: Design, residuals: Floats, zeros: Floats |
     if family.dispersion:
         X = columns(family.dispersion.name)
         own = ~np.isin(np.asarray(design.y), fit.likelihood.atoms if family.zero_parameter else ())
-        if not own.all():  # the zeros have another part of the model to themselves
+        if zeros is not None and not own.all():  # the zeros have another part of the model to themselves
             X, residuals = X[own], residual_of(_beyond_zeros(residuals, zeros)[own])
         tests = fan_and_tails(residuals, X) if family.scale else ResidualTests(fan_test(residuals, X))
     if zeros is not None and family.zero_parameter:
@@ -147,9 +147,9 @@ def _residual_tests(fit: Fit, design: Design, residuals: Floats, zeros: Floats |
     return replace(tests, skew_z=skew_test(residuals))
 
 
-def _beyond_zeros(residuals: Floats, zeros: Floats | None) -> Floats:
+def _beyond_zeros(residuals: Floats, zeros: Floats) -> Floats:
     """Return the PIT among the values above 0."""
-    return (special.ndtr(residuals) - zeros) / (1 - zeros) if zeros is not None else special.ndtr(residuals)
+    return (special.ndtr(residuals) - zeros) / (1 - zeros)
 
 
 def _at_a_bound(fit: Fit, model: Model) -> Iterator[str]:
